@@ -1,0 +1,1 @@
+"""Privacy mechanisms. Nothing here knows about health."""

@@ -1,0 +1,1 @@
+"""Each task wires a data set and its features to the processes."""
