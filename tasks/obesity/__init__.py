@@ -1,0 +1,111 @@
+"""Obesity risk in four classes, after Rajeswari, Janarthanam and Shanthakumar. See docs/cohorts.md."""
+
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from tasks.obesity import nfhs5, nhanes, synthetic
+from tasks.obesity.columns import BLOOD_TESTS, CLASSES, SCHEMA, customised
+from tasks.obesity.derived import DERIVED, contradictions, with_derived
+from tasks.obesity.options import Options
+from tasks.obesity.sites import plan_sites
+from tff_health.errors import UserError
+from tff_health.patients import UNLABELLED, Layout, Patients
+from tff_health.tables.assembly import to_patients
+from tff_health.tables.checking import check_table
+from tff_health.tables.reading import read_table
+from tff_health.tables.schema import Schema
+from tff_health.task import Task
+
+
+class ObesityTask(Task):
+    def __init__(self, options: Mapping[str, Any], schema: Mapping[str, Any]) -> None:
+        self.options = Options.parse(options, under="options")
+        self.rule = self.options.label_rule()
+        self._is_nfhs5 = self.options.source == "nfhs5"
+        self.schema = customised(nfhs5.NFHS5_SCHEMA if self._is_nfhs5 else SCHEMA, schema)
+
+        features = self.schema.features | DERIVED
+        unused = {name for name in features if self.options.screening and features[name].group == BLOOD_TESTS}
+        if self._is_nfhs5:
+            # Few women had fasted, so non-fasting glucose takes the place of the index that needs fasting.
+            unused |= {"tyg_index"} if self.options.fill_absent else {*nfhs5.ABSENT, *nfhs5.LIPID_INDICES}
+        self.layout = Layout({name: features[name] for name in features if name not in unused}, CLASSES)
+
+    def site_sizes(self) -> dict[str, int]:
+        """The synthetic cohort's sites, without generating it."""
+        return self._synthetic_sites()["size"].to_dict()
+
+    def synthesize(self) -> pd.DataFrame:
+        table = synthetic.synthesize(self._synthetic_sites(), self.options.seed)
+        return self._with_users_names(table)
+
+    def read(self, path: Path, *, training: bool = True) -> pd.DataFrame:
+        schema = self.schema if training else self._schema_for_prediction()
+        if self._is_nfhs5:
+            raw = self._with_users_names(nfhs5.read_nfhs5(path, self.options.state))
+            table = check_table(raw, schema, source=str(path), training=training)
+        elif nhanes.is_nhanes(path):
+            raw = self._with_users_names(nhanes.read_nhanes(path))
+            table = check_table(raw, schema, source=str(path), training=training)
+        else:
+            table = read_table(path, schema, training=training)
+        _refuse_contradictions(table, table[schema.id], path)
+        return nfhs5.fill_absent(table, table[schema.id]) if self.options.fill_absent else table
+
+    def patients(self, table: pd.DataFrame, *, roster: Sequence[str] | None = None) -> Patients:
+        labels = self.rule.classify(table)
+        return to_patients(with_derived(table), self.schema, self.layout, labels=labels, roster=roster)
+
+    def extra_predictions(self, table: pd.DataFrame) -> dict[str, Any]:
+        labels = self.rule.classify(table)
+        return {"rule_class": np.where(labels == UNLABELLED, "", np.take(CLASSES, labels))}
+
+    def caveats(self) -> list[str]:
+        caveats = []
+        if not self.options.screening:
+            caveats.append(
+                "The label is a rule applied to the model's own inputs, so that rule itself scores 100%. "
+                "The scores say how well the rule was learnt, not how well illness is foreseen."
+            )
+        if self.options.fill_absent:
+            caveats.append(
+                f"These columns are synthetic, since NFHS-5 lacks them: {', '.join(nfhs5.ABSENT)}."
+                + (" The label counts the synthetic lipids." if self.rule.lipids else "")
+            )
+        elif not self.rule.lipids:
+            caveats.append(
+                "The label counts waist, blood pressure and glucose but no lipids, "
+                "so its classes are not comparable with those from all five criteria."
+            )
+        return caveats
+
+    def _synthetic_sites(self) -> pd.DataFrame:
+        if self._is_nfhs5:
+            raise UserError("`source: nfhs5` reads the survey's women's recode: name that file with --data")
+        return plan_sites(self.options.patients, self.options.sites)
+
+    def _with_users_names(self, table: pd.DataFrame) -> pd.DataFrame:
+        return table.rename(
+            columns={SCHEMA.id: self.schema.id, SCHEMA.site: self.schema.site_column}, copy=False
+        )
+
+    def _schema_for_prediction(self) -> Schema:
+        """Columns that only the label needs, such as the blood tests when screening, may be absent."""
+        unused = {
+            name: {"optional": True} for name in self.schema.features if name not in self.layout.features
+        }
+        return customised(self.schema, {"features": unused})
+
+
+def _refuse_contradictions(table: pd.DataFrame, ids: pd.Series, path: Path) -> None:
+    for name, wrong in contradictions(table).items():
+        if wrong.any():
+            feature, value = DERIVED[name], with_derived(table[wrong])[name].iloc[0]
+            raise UserError(
+                f"{path}: the measurements of patient '{ids[wrong].iloc[0]}' give an impossible {name} of "
+                f"{value:.4g} {feature.unit}. Check for swapped columns or a wrong unit."
+            )
