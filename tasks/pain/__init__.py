@@ -1,0 +1,83 @@
+"""The outcome of chronic pain rehabilitation in four classes, after Chanda et al. See docs/cohorts.md."""
+
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import pydantic
+
+from tasks.pain import synthetic
+from tasks.pain.clinics import clinic_sizes
+from tasks.pain.columns import CLASSES, MAX_VISITS, SCHEMA, customised
+from tasks.pain.derived import DERIVED, with_derived
+from tasks.pain.rule import Rule
+from tff_health.patients import UNLABELLED, Layout, Patients
+from tff_health.strict import Strict
+from tff_health.tables.assembly import patient_numbers, to_patients
+from tff_health.tables.reading import read_table
+from tff_health.task import Task
+
+
+class Options(Strict):
+    visits: int = pydantic.Field(4, ge=1, le=MAX_VISITS)  # how many the model sees, or "all"
+    rule: Rule = Rule()
+
+    # The synthetic cohort.
+    patients: int = pydantic.Field(5000, ge=10)
+    seed: pydantic.NonNegativeInt = 0
+
+    @pydantic.field_validator("visits", mode="before")
+    @classmethod
+    def _all_is_the_most(cls, visits: Any) -> Any:
+        return MAX_VISITS if visits == "all" else visits
+
+
+class PainTask(Task):
+    def __init__(self, options: Mapping[str, Any], schema: Mapping[str, Any]) -> None:
+        self.options = Options.parse(options, under="options")
+        self.schema = customised(schema)
+        self.layout = Layout(self.schema.features | DERIVED, CLASSES, self.options.visits)
+        self._sees_outcome = self.options.visits == MAX_VISITS
+
+    def site_sizes(self) -> dict[str, int]:
+        """The synthetic cohort's clinics, without generating it."""
+        return clinic_sizes(self.options.patients)
+
+    def synthesize(self) -> pd.DataFrame:
+        names = {
+            SCHEMA.id: self.schema.id,
+            SCHEMA.site: self.schema.site_column,
+            SCHEMA.time: self.schema.time,
+        }
+        return synthetic.synthesize(self.site_sizes(), self.options.seed).rename(columns=names)
+
+    def read(self, path: Path, *, training: bool = True) -> pd.DataFrame:
+        return read_table(path, self.schema, training=training)
+
+    def patients(self, table: pd.DataFrame, *, roster: Sequence[str] | None = None) -> Patients:
+        patient = patient_numbers(table, self.schema)
+        order = np.lexsort((table[self.schema.time], patient))
+        table, patient = table.iloc[order].reset_index(drop=True), patient[order]
+
+        # Later visits give the label and are then dropped, so that no feature can see them.
+        labels = self._labels(table, np.bincount(patient))
+        early = table.groupby(patient).cumcount() < self.layout.visits
+        features = with_derived(table[early], patient[early])
+        return to_patients(features, self.schema, self.layout, labels=labels, roster=roster)
+
+    def caveats(self) -> list[str]:
+        if not self._sees_outcome:
+            return []
+        return [
+            "The model sees every visit, including the last one, which defines the label. "
+            "Its scores say how well it recognises an outcome, not how well it predicts one."
+        ]
+
+    def _labels(self, table: pd.DataFrame, lengths: np.ndarray) -> np.ndarray:
+        ends = np.cumsum(lengths)
+        labels = self.options.rule.classify(first=table.iloc[ends - lengths], last=table.iloc[ends - 1])
+        # An outcome needs a second visit, and a prediction needs one that the model has not seen.
+        fewest = 2 if self._sees_outcome else self.layout.visits + 1
+        return np.where(lengths >= fewest, labels, UNLABELLED)
