@@ -1,0 +1,47 @@
+"""The Gaussian mechanism."""
+
+import dataclasses
+from typing import Any, Literal
+
+import dp_accounting
+import tensorflow as tf
+
+from privacy import PrivacyError, randomness
+from privacy.aggregators.part import Guarantee, Wrapper
+
+
+@dataclasses.dataclass(frozen=True, kw_only=True)
+class GaussianFactory(Wrapper):
+    """Noises a sum that one patient moves by at most 1.
+
+    With `noise="shared"`, what is left after `colluders` sites take their shares back out has the standard
+    deviation `noise_multiplier`.
+    """
+
+    noise_multiplier: float
+    inner: Any
+    noise: Literal["shared", "local", "server"] = "shared"
+    colluders: int = 1
+
+    def __post_init__(self) -> None:
+        if self.noise not in ("shared", "local", "server"):
+            raise PrivacyError(f"`noise` is shared, local or server, not '{self.noise}'")
+
+    def declare(self) -> Guarantee:
+        event = dp_accounting.GaussianDpEvent(self.noise_multiplier)
+        colluders = self.colluders if self.noise == "shared" else 0
+        return Guarantee(unit="patient", sensitivity=1.0, event=event, noise=self.noise, colluders=colluders)
+
+    def at_site(self, vector: tf.Tensor) -> tf.Tensor:
+        if self.noise == "server":
+            return vector
+        share = randomness.noise_share(self.colluders) if self.noise == "shared" else 1.0
+        return noised(vector, self.noise_multiplier * share**0.5)
+
+    def at_server(self, total: tf.Tensor) -> tf.Tensor:
+        return noised(total, self.noise_multiplier) if self.noise == "server" else total
+
+
+def noised(vector: tf.Tensor, stddev: tf.Tensor | float) -> tf.Tensor:
+    """In float64, so that a large sum does not swallow the noise's low bits."""
+    return tf.cast(vector, tf.float64) + stddev * randomness.gaussian_like(vector)

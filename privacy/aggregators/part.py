@@ -1,0 +1,89 @@
+"""The base of this project's aggregation factories, and what each declares about privacy."""
+
+import abc
+import dataclasses
+import enum
+from typing import Any, Literal
+
+import dp_accounting
+import tensorflow as tf
+import tensorflow_federated as tff
+
+
+class Role(enum.Enum):
+    """What a part that adds no noise does to one patient's influence."""
+
+    KEEPS_NORM = "a linear map, the same at each site, that lengthens no vector"
+    NONLINEAR = "may move by more than the patient did"
+    SECURE_SUM = "an exact sum that reveals only the total"
+    PLAIN_SUM = "an exact sum that shows the server each site's value"
+
+
+@dataclasses.dataclass(frozen=True, kw_only=True)
+class Guarantee:
+    """One call is `event`, provided that one `unit` moves the input by at most `sensitivity` in L2."""
+
+    unit: Literal["patient", "site"]
+    sensitivity: float
+    event: dp_accounting.DpEvent
+    # In shares that add up under the secure sum, in full at each site, or by a trusted server.
+    noise: Literal["shared", "local", "server"]
+    colluders: int = 0  # how many sites may take their shares back out
+
+
+class Part(tff.aggregators.UnweightedAggregationFactory, abc.ABC):
+    """A factory that sums one vector from each site. Other values are joined into a vector first."""
+
+    inner: Any = None
+
+    def declare(self) -> Guarantee | Role | None:
+        """What this part claims. With None, a stack that holds it gets no epsilon."""
+        return None
+
+    def create(self, value_type: tff.Type) -> tff.templates.AggregationProcess:
+        if isinstance(value_type, tff.TensorType) and len(value_type.shape) == 1:
+            return self.create_for_vector(value_type)
+        return tff.aggregators.concat_factory(self).create(value_type)
+
+    @abc.abstractmethod
+    def create_for_vector(self, vector_type: tff.TensorType) -> tff.templates.AggregationProcess: ...
+
+
+class Wrapper(Part):
+    """A part that changes each site's vector, lets `inner` sum them, and changes the total."""
+
+    def at_site(self, vector: tf.Tensor) -> tf.Tensor:
+        return vector
+
+    def at_server(self, total: tf.Tensor) -> tf.Tensor:
+        return total
+
+    def create_for_vector(self, vector_type: tff.TensorType) -> tff.templates.AggregationProcess:
+        at_site = tff.tensorflow.computation(lambda vector: self.at_site(vector), vector_type)
+        inner = self.inner.create(at_site.type_signature.result)
+
+        @tff.tensorflow.computation(at_site.type_signature.result)
+        def at_server(total: tf.Tensor) -> tf.Tensor:
+            return tf.ensure_shape(tf.cast(self.at_server(total), vector_type.dtype), vector_type.shape)
+
+        @tff.federated_computation(inner.state_type, tff.FederatedType(vector_type, tff.CLIENTS))
+        def next_round(state: Any, vectors: Any) -> tff.templates.MeasuredProcessOutput:
+            summed = inner.next(state, tff.federated_map(at_site, vectors))
+            result = tff.federated_map(at_server, summed.result)
+            return tff.templates.MeasuredProcessOutput(summed.state, result, summed.measurements)
+
+        return tff.templates.AggregationProcess(inner.initialize, next_round)
+
+
+def stateless_process(vector_type: tff.TensorType, total: Any) -> tff.templates.AggregationProcess:
+    """The process whose result is `total(vectors)`."""
+
+    @tff.federated_computation
+    def initialize() -> Any:
+        return tff.federated_value((), tff.SERVER)
+
+    @tff.federated_computation(initialize.type_signature.result, tff.FederatedType(vector_type, tff.CLIENTS))
+    def next_round(state: Any, vectors: Any) -> tff.templates.MeasuredProcessOutput:
+        return tff.templates.MeasuredProcessOutput(state, total(vectors), tff.federated_value((), tff.SERVER))
+
+    return tff.templates.AggregationProcess(initialize, next_round)

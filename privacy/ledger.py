@@ -1,0 +1,70 @@
+"""The record of what has been spent. It only grows, and it is synced before the data is used."""
+
+import json
+import os
+from pathlib import Path
+from typing import Any
+
+from privacy import PrivacyError
+
+FORMAT = 1
+
+
+class BudgetSpent(PrivacyError):
+    """One more round would overspend."""
+
+
+class Ledger:
+    """A file of JSON lines: the terms, then one line for each use of the data.
+
+    `terms` are the privacy settings. A ledger opens only under the terms that it was started with.
+    """
+
+    def __init__(self, path: Path, terms: Any) -> None:
+        self._path = path
+        header = json.loads(json.dumps({"format": FORMAT, "terms": terms}))
+        lines = read(path) if path.exists() else []
+        if not lines:
+            self._append(header)
+            _sync_folder(path.parent)
+        elif lines[0] != header:
+            raise PrivacyError(f"{path} was started with other privacy settings")
+        self._entries = lines[1:]
+
+    def entries(self, purpose: str) -> list[dict[str, Any]]:
+        return [entry for entry in self._entries if entry["purpose"] == purpose]
+
+    def charge(self, purpose: str, *, allowed: int, **details: Any) -> int:
+        """Records one more use out of the `allowed` ones, and returns how many came before it."""
+        before = len(self.entries(purpose))
+        if before >= allowed:
+            raise BudgetSpent(f"the budget covers {allowed} uses for {purpose}, and all are spent")
+        entry = {"purpose": purpose, **details}
+        self._entries.append(entry)
+        self._append(entry)
+        return before
+
+    def _append(self, entry: dict[str, Any]) -> None:
+        with self._path.open("a") as file:
+            file.write(json.dumps(entry) + "\n")
+            file.flush()
+            os.fdatasync(file.fileno())
+
+
+def read(path: Path) -> list[dict[str, Any]]:
+    """Drops a last line that was cut off: its sync never returned, so its round never ran."""
+    whole, newline, cut_off = path.read_bytes().rpartition(b"\n")
+    if cut_off:
+        os.truncate(path, len(whole + newline))
+    try:
+        return [json.loads(line) for line in whole.splitlines()]
+    except ValueError:
+        raise PrivacyError(f"{path} is damaged, so what has been spent is unknown") from None
+
+
+def _sync_folder(folder: Path) -> None:
+    descriptor = os.open(folder, os.O_RDONLY)
+    try:
+        os.fsync(descriptor)
+    finally:
+        os.close(descriptor)

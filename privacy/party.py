@@ -1,0 +1,66 @@
+"""The site or server on whose behalf TensorFlow code is running.
+
+The runtime enters a `Party` around each piece of a round. Noise and the size of the roster come from
+it, so that neither can be set by a broadcast.
+"""
+
+import contextlib
+import contextvars
+import hmac
+import secrets
+from collections.abc import Iterator
+
+import numpy as np
+import randomgen
+
+from privacy import PrivacyError
+
+_current: contextvars.ContextVar["Party"] = contextvars.ContextVar("party")
+
+
+class Party:
+    """One party in one attempt at a round.
+
+    Its streams are keyed by the operating system. A `seed` makes them repeat, which voids any guarantee.
+    """
+
+    def __init__(self, roster_size: int, seed: str | None = None) -> None:
+        self.roster_size = roster_size
+        self._secret = secrets.token_bytes(32) if seed is None else seed.encode()
+        self._streams: dict[str, np.random.Generator] = {}
+
+    def stream(self, purpose: str) -> np.random.Generator:
+        """AES in counter mode. Each purpose has its own key, so the order of draws does not matter."""
+        if purpose not in self._streams:
+            key = hmac.digest(self._secret, purpose.encode(), "sha256")[:16]
+            bits = randomgen.AESCounter(key=int.from_bytes(key, "little"))
+            self._streams[purpose] = np.random.Generator(bits)
+        return self._streams[purpose]
+
+    def noise_share(self, colluders: int) -> float:
+        """The share of the variance that still adds up to all of it after `colluders` remove theirs."""
+        needed = minimum_roster(colluders)
+        if self.roster_size < needed:
+            raise PrivacyError(f"shared noise needs at least {needed} sites, not {self.roster_size}")
+        return 1 / (self.roster_size - colluders)
+
+    @contextlib.contextmanager
+    def acting(self) -> Iterator[None]:
+        token = _current.set(self)
+        try:
+            yield
+        finally:
+            _current.reset(token)
+
+
+def minimum_roster(colluders: int) -> int:
+    return max(colluders + 1, 2)
+
+
+def current() -> Party:
+    try:
+        return _current.get()
+    except LookupError:
+        raise PrivacyError(
+            "private randomness needs tff-health's runtime: import tff_health.runtime"
+        ) from None

@@ -1,0 +1,87 @@
+"""TensorFlow operations that draw from the current party's cryptographic stream."""
+
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+import tensorflow as tf
+
+from privacy import party
+
+
+def gaussian_like(value: tf.Tensor) -> tf.Tensor:
+    """Standard normal noise in float64."""
+    return _draw(_gaussian, [tf.shape(value)], tf.float64, value.shape)
+
+
+def noise_share(colluders: int) -> tf.Tensor:
+    """This site's share of the variance: 1 / (sites - colluders)."""
+    return _draw(_noise_share, [colluders], tf.float64, [])
+
+
+def roster_size() -> tf.Tensor:
+    return _draw(_roster_size, [], tf.float64, [])
+
+
+def poisson_sample(count: tf.Tensor, rate: tf.Tensor | float) -> tf.Tensor:
+    """Row numbers below `count`, each taken independently with probability `rate`."""
+    return _draw(_poisson_sample, [count, tf.convert_to_tensor(rate, tf.float64)], tf.int64, [None])
+
+
+def shuffled_epochs(count: tf.Tensor, epochs: int) -> tf.Tensor:
+    """Row numbers below `count`, in a new order for each epoch."""
+    return _draw(_shuffled_epochs, [count, epochs], tf.int64, [None])
+
+
+def dropout_draws(count: tf.Tensor, units: int) -> tf.Tensor:
+    """A uniform 16-bit integer for each of `count` patients and each unit that can be dropped."""
+    if units == 0:
+        return tf.zeros([count, 0], tf.int16)
+    return _draw(_dropout_draws, [count, units], tf.int16, [None, units])
+
+
+def remove_seeds(graph: tf.compat.v1.GraphDef) -> None:
+    """Leaves TensorFlow's own random operations to be seeded by the operating system.
+
+    Keras bakes a seed into each of them. Draws would then follow a patient's position in the batch, so
+    that one more patient changes everyone else's.
+    """
+    for nodes in (graph.node, *(function.node_def for function in graph.library.function)):
+        for node in nodes:
+            if "seed2" in node.attr:
+                node.attr["seed"].i = node.attr["seed2"].i = 0
+
+
+def _draw(function: Callable[..., Any], arguments: list[Any], dtype: tf.DType, shape: Any) -> tf.Tensor:
+    # Unless it is stateful, the call is folded into a constant. Only module-level functions outlive
+    # TFF's serialisation of the graph.
+    drawn = tf.numpy_function(function, arguments, dtype, stateful=True)
+    drawn.set_shape(shape)
+    return tf.ensure_shape(drawn, shape)
+
+
+def _gaussian(shape: np.ndarray) -> np.ndarray:
+    return party.current().stream("noise").standard_normal(shape)
+
+
+def _noise_share(colluders: int) -> np.float64:
+    return np.float64(party.current().noise_share(colluders))
+
+
+def _roster_size() -> np.float64:
+    return np.float64(party.current().roster_size)
+
+
+def _poisson_sample(count: int, rate: float) -> np.ndarray:
+    return np.flatnonzero(party.current().stream("sample").random(count) < rate)
+
+
+def _shuffled_epochs(count: int, epochs: int) -> np.ndarray:
+    stream = party.current().stream("sample")
+    return np.concatenate([stream.permutation(int(count)) for _ in range(epochs)])
+
+
+def _dropout_draws(count: int, units: int) -> np.ndarray:
+    size = int(count) * int(units)
+    words = party.current().stream("dropout").bit_generator.random_raw(size // 4 + 1)
+    return words.view(np.int16)[:size].reshape(count, units)
