@@ -1,0 +1,69 @@
+"""One plain TensorFlow computation, as a function of arrays."""
+
+import contextlib
+import threading
+from typing import Any
+
+import tensorflow as tf
+import tensorflow_federated as tff
+from tensorflow.core.protobuf import config_pb2
+
+from privacy import randomness
+from tff_health.runtime.values import Leaves
+
+# On the calling thread: callbacks then see its `Party`, and no time goes on handing work over.
+_INLINE = tf.compat.v1.ConfigProto(inter_op_parallelism_threads=-1, intra_op_parallelism_threads=1)
+
+
+class Piece:
+    """Safe to call from several threads."""
+
+    def __init__(self, computation: tff.Computation, *, keep_seeds: bool = True) -> None:
+        self.type = computation.type_signature
+        proto = tff.framework.serialize_computation(computation).tensorflow
+        definition = tf.compat.v1.GraphDef()
+        proto.graph_def.Unpack(definition)
+        if not keep_seeds:
+            randomness.remove_seeds(definition)
+
+        graph = tf.Graph()
+        with graph.as_default():
+            feeds, replaced = [], {}
+            for binding in _bindings(proto.parameter):
+                if binding.HasField("tensor"):
+                    feeds.append(binding.tensor.tensor_name)
+                else:
+                    serialised = tf.compat.v1.placeholder(tf.string, [], f"dataset_{len(feeds)}")
+                    replaced[binding.sequence.variant_tensor_name] = tf.raw_ops.DatasetFromGraph(
+                        graph_def=serialised
+                    )
+                    feeds.append(serialised.name)
+            tf.graph_util.import_graph_def(definition, input_map=replaced, name="")
+            # A tensor that is fed cannot also be fetched.
+            results = [graph.get_tensor_by_name(each.tensor.tensor_name) for each in _bindings(proto.result)]
+            fetches = [tf.identity(result).name for result in results]
+
+        self._session = tf.compat.v1.Session(graph=graph, config=_INLINE)
+        self._initialise = proto.initialize_op
+        self._run = (
+            self._session._make_callable_from_options(config_pb2.CallableOptions(feed=feeds, fetch=fetches))
+            if fetches
+            else None
+        )
+        has_variables = any(node.op == "VarHandleOp" for node in definition.node)
+        self._turn: Any = threading.Lock() if has_variables else contextlib.nullcontext()
+
+    def __call__(self, *leaves: Any) -> Leaves:
+        if self._run is None:
+            return []
+        with self._turn:
+            if self._initialise:
+                self._session.run(self._initialise)
+            return list(self._run(*leaves))
+
+
+def _bindings(binding: Any) -> list[Any]:
+    kind = binding.WhichOneof("binding")
+    if kind == "struct":
+        return [leaf for element in binding.struct.element for leaf in _bindings(element)]
+    return [binding] if kind else []

@@ -1,0 +1,81 @@
+"""Between Python's nested values and the flat lists of arrays that graphs take."""
+
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+import numpy as np
+import tensorflow as tf
+import tensorflow_federated as tff
+
+Leaves = list[Any]
+_ALIGNMENT = 64
+
+
+def leaf_types(spec: tff.Type) -> list[tff.Type]:
+    if isinstance(spec, tff.FederatedType):
+        return leaf_types(spec.member)
+    if isinstance(spec, tff.StructType):
+        return [leaf for child in spec for leaf in leaf_types(child)]
+    return [spec]
+
+
+def flatten(value: Any, spec: tff.Type) -> Leaves:
+    """Raises TypeError unless `value` fits `spec`."""
+    if isinstance(spec, tff.FederatedType):
+        return flatten(value, spec.member)
+    if isinstance(spec, tff.SequenceType):
+        return [np.asarray(_serialised(value), object)]
+    if isinstance(spec, tff.StructType):
+        return [leaf for child, kind in members(value, spec) for leaf in flatten(child, kind)]
+    array = np.asarray(value, object if spec.dtype is np.str_ else spec.dtype)
+    if not tf.TensorShape(spec.shape).is_compatible_with(array.shape):
+        raise TypeError(f"expected {spec}, but found the shape {array.shape}")
+    return [aligned(array)]
+
+
+def members(value: Any, spec: tff.StructType) -> list[tuple[Any, tff.Type]]:
+    """The parts of a structure, each with its type. Names are matched where both sides have them."""
+    given = tff.structure.from_container(value)
+    if len(given) != len(spec):
+        raise TypeError(f"expected {spec}, but found {len(given)} elements")
+    names = tff.structure.name_list(given)
+    return [
+        (given[name] if name and names else given[index], kind)
+        for index, (name, kind) in enumerate(tff.structure.iter_elements(spec))
+    ]
+
+
+def unflatten(leaves: Sequence[Any], spec: tff.Type) -> Any:
+    def build(spec: tff.Type, leaves: Iterator[Any]) -> Any:
+        if isinstance(spec, tff.FederatedType):
+            return build(spec.member, leaves)
+        if isinstance(spec, tff.StructType):
+            parts = tff.structure.iter_elements(spec)
+            return tff.structure.Struct([(name, build(kind, leaves)) for name, kind in parts])
+        return next(leaves)
+
+    return tff.types.type_to_py_container(build(spec, iter(leaves)), spec)
+
+
+def aligned(array: np.ndarray) -> np.ndarray:
+    """TensorFlow copies an array on every call, unless it starts on a 64-byte boundary."""
+    if array.nbytes < 4096 or array.dtype == object:
+        return array
+    if array.flags.c_contiguous and array.ctypes.data % _ALIGNMENT == 0:
+        return array
+    copy = aligned_empty(array.shape, array.dtype)
+    copy[...] = array
+    return copy
+
+
+def aligned_empty(shape: tuple[int, ...], dtype: Any) -> np.ndarray:
+    size = int(np.prod(shape)) * np.dtype(dtype).itemsize
+    room = np.empty(size + _ALIGNMENT, np.uint8)
+    start = -room.ctypes.data % _ALIGNMENT
+    return room[start : start + size].view(dtype).reshape(shape)
+
+
+def _serialised(dataset: tf.data.Dataset) -> bytes:
+    if not isinstance(dataset, tf.data.Dataset):
+        raise TypeError(f"a sequence must be a tf.data.Dataset, not a {type(dataset).__name__}")
+    return tf.raw_ops.DatasetToGraphV2(input_dataset=tf.data.experimental.to_variant(dataset)).numpy()
