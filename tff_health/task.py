@@ -25,6 +25,10 @@ class Task(abc.ABC):
         """The task's synthetic cohort, as a checked table."""
         raise UserError("this task has no synthetic cohort: name a file with --data")
 
+    def site_sizes(self) -> dict[str, int]:
+        """The sites of the synthetic cohort, without generating it."""
+        return {}
+
     @abc.abstractmethod
     def read(self, path: Path, *, training: bool = True) -> pd.DataFrame:
         """A checked table. Without `training`, sites and outcomes may be absent."""

@@ -1,0 +1,4 @@
+# Five stratified folds.
+extends: pain-loco
+protocol: k-fold
+folds: 5

@@ -1,0 +1,5 @@
+import sys
+
+from tff_health.cli import main
+
+sys.exit(main())

@@ -1,0 +1,32 @@
+"""`tff-health predict`."""
+
+from pathlib import Path
+
+from tff_health.commands import required
+from tff_health.errors import UserError
+
+
+def main(folder: str, *, data: str | None, out: str | None, explain: bool, trust: list[str] | None) -> None:
+    source, target = Path(required("data", data)), Path(required("out", out))
+    if target.resolve() == source.resolve():
+        raise UserError("--out is the same file as --data, which it would overwrite")
+
+    import numpy as np
+    import pandas as pd
+
+    from tff_health.release import Release
+    from tff_health.tables.writing import write_csv
+
+    release = Release.load(Path(folder), trusted=tuple(trust or ()))
+    task, classes = release.task, release.task.layout.classes
+    table = task.read(source, training=False)
+    patients = task.patients(table)
+    probabilities = release.probabilities(release.encoding.inputs(patients))
+    columns = {
+        task.schema.id or "row": patients.ids,
+        "predicted": np.array(classes, object)[probabilities.argmax(1)],
+        **{f"p_{name}": column for name, column in zip(classes, probabilities.T, strict=True)},
+        **task.extra_predictions(table),
+    }
+    write_csv(pd.DataFrame(columns), target)
+    print(f"{len(patients):,} predictions are in {target}")

@@ -1,0 +1,79 @@
+"""`tff-health run`."""
+
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+from tff_health.commands import config_from
+
+
+def main(
+    source: str,
+    *,
+    data: str | None,
+    methods: list[str] | None,
+    set: list[str],
+    out: str | None,
+    resume: bool,
+    ray: str | None,
+) -> None:
+    config = config_from(source, set, data, methods)
+
+    from tff_health import run_folder
+    from tff_health.cohort import load_cohort
+
+    folder = Path(out) if out else run_folder.default_folder(Path(source).stem, resume=resume)
+    run_folder.check_free(folder, resume=resume)
+    cohort = load_cohort(config)
+
+    from tff_health.experiment import Experiment
+
+    experiment = Experiment(config, cohort, folder)
+    origin = f"from {cohort.source}" if cohort.source else "synthetic"
+    print(f"{len(cohort.patients):,} patients ({origin}) at {len(cohort.patients.roster)} sites.")
+    if cohort.unlabelled:
+        print(f"{cohort.unlabelled:,} more are left out, because their label cannot be settled.")
+    if cohort.source and not config.sites:
+        print("The config lists no `sites`, so the site names in the data are taken as public.", flush=True)
+    print(closing_table(experiment.run(resume=resume), folder))
+
+
+def closing_table(results: Mapping[str, Any], folder: Path) -> str:
+    import pandas as pd
+
+    titles = {
+        "accuracy": "accuracy",
+        "weighted_f1": "weighted F1",
+        "macro_auc": "macro AUC",
+        "kappa": "kappa",
+    }
+    rows = {
+        name: {title: "-" if row[key] is None else f"{row[key]:.3f}" for key, title in titles.items()}
+        | {"epsilon": epsilon_text(row), "training": f"{row['train_seconds']:.1f} s"}
+        for name, row in results["methods"].items()
+    }
+    notes = [
+        f"{name} has no guarantee: {row['no_guarantee']}."
+        for name, row in results["methods"].items()
+        if row["no_guarantee"]
+    ]
+    files = {
+        "release": f"the {results['release']} model: the only part to share",
+        "report.html": "tables and figures, for whoever holds the data",
+        "results.json": "exact metrics, for whoever holds the data",
+        "tensorboard": "curves: `make tensorboard`",
+    }
+    width = len(str(folder / "results.json")) + 2
+    places = [
+        f"{folder / name!s:<{width}}{meaning}" for name, meaning in files.items() if (folder / name).exists()
+    ]
+    table = pd.DataFrame.from_dict(rows, orient="index").to_string()
+    return "\n".join(["", table, "", *notes, *results["data"]["caveats"], "", *places])
+
+
+def epsilon_text(row: Mapping[str, Any]) -> str:
+    if row["nominal_epsilon"] is not None:
+        return f"{row['nominal_epsilon']:.2f} (nominal)"
+    if row["epsilon"] is None:
+        return "none"
+    return f"{row['epsilon']:.2f}" + " (per site)" * (row["privacy"]["unit"] == "site")

@@ -1,0 +1,19 @@
+"""`tff-health schema`."""
+
+from pathlib import Path
+
+from tff_health.errors import UserError
+
+
+def main(file: str, *, out: str | None) -> None:
+    if out and Path(out).exists():
+        raise UserError(f"{out} exists, and a draft overwrites nothing")
+
+    from tff_health import storage
+    from tff_health.tables.drafting import draft_schema
+
+    draft = draft_schema(Path(file))
+    if out:
+        storage.write_text(Path(out), draft)
+    else:
+        print(draft, end="")

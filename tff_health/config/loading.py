@@ -1,0 +1,81 @@
+"""From a YAML file, the files that it extends and `--set`, to a `Config`."""
+
+from collections.abc import Iterable
+from pathlib import Path
+from typing import Any
+
+import yaml
+
+import configs
+from tff_health.config.experiment import Config
+from tff_health.errors import UserError
+from tff_health.strict import merged, suggestion
+
+_BUNDLED = {path.stem: path for path in sorted(Path(configs.__file__).parent.glob("*.yaml"))}
+
+
+class _Loader(yaml.SafeLoader):
+    """Reads yes, no, on and off as words, since they are often categories, and refuses a repeated key."""
+
+    def construct_mapping(self, node: Any, deep: bool = False) -> dict[Any, Any]:
+        keys = [key.value for key, _ in node.value]
+        for key, _ in node.value:
+            if keys.count(key.value) > 1:
+                raise yaml.MarkedYAMLError(
+                    None, None, f"the key '{key.value}' is given twice", key.start_mark
+                )
+        return super().construct_mapping(node, deep)
+
+    def truth_or_word(self, node: Any) -> bool | str:
+        return {"true": True, "false": False}.get(node.value.lower(), node.value)
+
+
+_Loader.add_constructor("tag:yaml.org,2002:bool", _Loader.truth_or_word)
+
+
+def load_config(source: str | Path, changes: Iterable[str] = ()) -> Config:
+    """`source` is a YAML file or the name of a bundled one. Each change is `dotted.key=value`."""
+    values = _extended(_find(str(source), Path()), ())
+    for change in changes:
+        values = merged(values, _nested(change))
+    return Config.parse(values)
+
+
+def parse_yaml(text: str | bytes, source: str) -> Any:
+    try:
+        return yaml.load(text, _Loader)
+    except yaml.MarkedYAMLError as error:
+        line = f", line {error.problem_mark.line + 1}" if error.problem_mark else ""
+        raise UserError(f"{source}{line}: {error.problem}") from None
+    except yaml.YAMLError:
+        raise UserError(f"{source} is not YAML text: save it as UTF-8") from None
+
+
+def _find(name: str, beside: Path) -> Path:
+    if name in _BUNDLED:
+        return _BUNDLED[name]
+    if (beside / name).is_file():
+        return beside / name
+    raise UserError(f"'{name}' is neither a file nor a bundled config. {suggestion(name, _BUNDLED)}")
+
+
+def _extended(path: Path, children: tuple[Path, ...]) -> dict[str, Any]:
+    if path.resolve() in children:
+        raise UserError(f"{path} extends itself")
+    values = parse_yaml(path.read_bytes(), str(path))
+    if not isinstance(values, dict):
+        raise UserError(f"{path} must hold keys and values, such as `extends: obesity`")
+    if path == _BUNDLED["defaults"]:
+        return values
+    parent = _find(str(values.pop("extends", "defaults")), path.parent)
+    return merged(_extended(parent, (*children, path.resolve())), values)
+
+
+def _nested(change: str) -> dict[str, Any]:
+    key, equals, text = change.partition("=")
+    if not key or not equals:
+        raise UserError(f"--set takes KEY=VALUE, not '{change}'")
+    value = parse_yaml(text, f"--set={change}")
+    for part in reversed(key.strip().split(".")):
+        value = {part: value}
+    return value

@@ -1,0 +1,41 @@
+"""Finds tasks, models and aggregators by the names in a config."""
+
+import inspect
+import pkgutil
+import sys
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+from tff_health.errors import UserError
+from tff_health.strict import suggestion
+
+TASKS = {
+    "obesity": "tasks.obesity:ObesityTask",
+    "pain": "tasks.pain:PainTask",
+    "table": "tasks.table:TableTask",
+    "heart": "tasks.table.heart:HeartTask",
+}
+
+
+def find(kind: str, name: str, known: Mapping[str, str]) -> Any:
+    """`name` is one of `known`, or `package.module:Name`, which may lie in the working folder."""
+    if name not in known and ":" not in name:
+        hint = suggestion(name, known) if known else "Name it as package.module:Name."
+        raise UserError(f"unknown {kind} '{name}'. {hint}")
+    if name not in known and str(Path.cwd()) not in sys.path:
+        sys.path.append(str(Path.cwd()))
+    try:
+        return pkgutil.resolve_name(known.get(name, name))
+    except (ImportError, AttributeError, ValueError) as error:
+        raise UserError(f"cannot load the {kind} '{name}': {error}") from None
+
+
+def call(kind: str, name: str, known: Mapping[str, str], /, *arguments: Any, **keywords: Any) -> Any:
+    """Arguments that do not fit are the config's mistake."""
+    function = find(kind, name, known)
+    try:
+        inspect.signature(function).bind(*arguments, **keywords)
+    except TypeError as error:
+        raise UserError(f"the {kind} '{name}': {error}") from None
+    return function(*arguments, **keywords)

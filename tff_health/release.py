@@ -1,0 +1,139 @@
+"""A folder with a model and all that `predict` needs. Only `release/` is covered by the guarantee."""
+
+import contextlib
+import dataclasses
+import json
+import shutil
+import zipfile
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import tensorflow as tf
+
+from tff_health import plugins, storage
+from tff_health.config import Config
+from tff_health.encoding import Columns, Encoding
+from tff_health.errors import UserError
+from tff_health.model_card import model_card
+from tff_health.preprocessing import uses_exact_data
+from tff_health.start import Setup
+from tff_health.statement import statement
+from tff_health.task import Task
+
+
+def write_release(
+    folder: Path, config: Config, setup: Setup, weights: np.ndarray, moments: np.ndarray
+) -> None:
+    privacy = statement(setup.recipe, setup.plan)
+    if privacy is None or setup.recipe.doubt:
+        raise ValueError(f"{setup.recipe.variant.name} has no guarantee to release a model under")
+    with _whole(folder) as partial:
+        _save(partial, config, setup, weights, moments)
+        storage.write_json(partial / "privacy.json", privacy)
+        storage.write_text(partial / "README.md", model_card(config, setup, privacy))
+
+
+def write_model(folder: Path, config: Config, setup: Setup, weights: np.ndarray, moments: np.ndarray) -> None:
+    """For whoever holds the data. Preprocessing that each site fits for itself cannot be saved."""
+    if not uses_exact_data(setup.settings):
+        with _whole(folder) as partial:
+            _save(partial, config, setup, weights, moments)
+
+
+@dataclasses.dataclass(frozen=True)
+class Release:
+    task: Task
+    encoding: Encoding
+    model: tf.keras.Model  # gives probabilities
+
+    @classmethod
+    def load(cls, folder: Path, *, trusted: tuple[str, ...] = ()) -> "Release":
+        """Runs no code that the folder names, other than the `package.module:Name`s in `trusted`."""
+        if not (folder / "inputs.json").is_file() or not (folder / "model.keras").is_file():
+            hint = f" Did you mean {folder / 'release'}?" * (folder / "release").is_dir()
+            raise UserError(f"{folder} is not a release: it needs model.keras and inputs.json.{hint}")
+        saved = storage.read_json(folder / "inputs.json")
+        if saved["task"] not in (*plugins.TASKS, *trusted):
+            raise UserError(
+                f"this model needs the task '{saved['task']}'. If you trust that code, name it with --trust."
+            )
+        task = plugins.find("task", saved["task"], plugins.TASKS)(saved["options"], saved["schema"])
+        encoding = Encoding.from_json(Columns(task.layout), saved["encoding"])
+        if _input_names(encoding) != saved["inputs"]:
+            raise UserError(
+                f"the features of the task '{saved['task']}' are not those that {folder} was trained on"
+            )
+        own = {each.__name__: each for each in (plugins.find("layer", name, {}) for name in trusted)}
+        return cls(task, encoding, _load_model(folder / "model.keras", own))
+
+    def probabilities(self, inputs: tuple[np.ndarray, ...]) -> np.ndarray:
+        return self.model.predict(list(inputs), batch_size=4096, verbose=0)
+
+
+@contextlib.contextmanager
+def _whole(folder: Path) -> Iterator[Path]:
+    partial = folder.with_name(f".{folder.name}.partial")
+    shutil.rmtree(partial, ignore_errors=True)
+    partial.mkdir(parents=True)
+    yield partial
+    shutil.rmtree(folder, ignore_errors=True)
+    partial.rename(folder)
+
+
+def _save(folder: Path, config: Config, setup: Setup, weights: np.ndarray, moments: np.ndarray) -> None:
+    logits = setup.network.to_keras(weights, moments)
+    tf.keras.Model(logits.inputs, tf.keras.layers.Softmax()(logits.output)).save(folder / "model.keras")
+    described = {
+        "task": config.task,
+        "options": config.options,
+        "schema": config.schema_,
+        "classes": setup.recipe.columns.layout.classes,
+        "inputs": _input_names(setup.encoding),
+        "encoding": setup.encoding.to_json(),
+    }
+    storage.write_json(folder / "inputs.json", described)
+
+
+def _input_names(encoding: Encoding) -> dict[str, list[str | None]]:
+    shape = encoding.shape
+    return {
+        "static": list(shape.static.sources),
+        "visits": list(shape.per_visit.sources) if shape.visits else [],
+    }
+
+
+def _load_model(path: Path, own: dict[str, Any]) -> tf.keras.Model:
+    # Keras 2.14's safe mode still imports and calls whatever a config names, so the names are checked first.
+    try:
+        with zipfile.ZipFile(path) as archive:
+            if sorted(archive.namelist()) != ["config.json", "metadata.json", "model.weights.h5"]:
+                raise UserError(f"{path} holds more than a model's layers and weights")
+            json.loads(archive.read("config.json"), object_hook=lambda part: _plain_layer(path, part, own))
+    except (zipfile.BadZipFile, ValueError):
+        raise UserError(f"{path} is damaged") from None
+    return tf.keras.models.load_model(path, custom_objects=own, compile=False, safe_mode=True)
+
+
+def _plain_layer(path: Path, part: dict[str, Any], own: dict[str, Any]) -> dict[str, Any]:
+    name, module = part.get("class_name"), part.get("module")
+    if name is None and module is None:
+        return part
+    if name in own and module in (None, own[name].__module__):
+        return part
+    kinds = {
+        "keras.layers": tf.keras.layers,
+        "keras.initializers": tf.keras.initializers,
+        "keras.regularizers": tf.keras.regularizers,
+        "keras.constraints": tf.keras.constraints,
+    }
+    is_stock = isinstance(getattr(kinds.get(str(module)), str(name), None), type) and name != "Lambda"
+    is_container = (module, name) in (
+        ("keras.src.engine.functional", "Functional"),
+        ("keras", "Sequential"),
+        (None, "__tuple__"),
+    )
+    if not (is_stock or is_container) or part.get("registered_name") not in (None, name):
+        raise UserError(f"{path} needs the code '{module}:{name}'. If you trust it, name it with --trust.")
+    return part
