@@ -21,12 +21,18 @@ def main(folder: str, *, data: str | None, out: str | None, explain: bool, trust
     task, classes = release.task, release.task.layout.classes
     table = task.read(source, training=False)
     patients = task.patients(table)
-    probabilities = release.probabilities(release.encoding.inputs(patients))
+    inputs = release.encoding.inputs(patients)
+    probabilities = release.probabilities(inputs)
     columns = {
         task.schema.id or "row": patients.ids,
         "predicted": np.array(classes, object)[probabilities.argmax(1)],
         **{f"p_{name}": column for name, column in zip(classes, probabilities.T, strict=True)},
         **task.extra_predictions(table),
     }
+    if explain:
+        from tff_health.explanation import main_reasons
+
+        shape = release.encoding.shape
+        columns |= main_reasons(release.model, shape, task.layout, inputs, probabilities.argmax(1))
     write_csv(pd.DataFrame(columns), target)
     print(f"{len(patients):,} predictions are in {target}")

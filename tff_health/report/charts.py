@@ -1,0 +1,165 @@
+"""One style for every figure, and the few kinds of chart that they are made of."""
+
+import io
+import itertools
+import textwrap
+import warnings
+from collections.abc import Iterable, Mapping, Sequence
+from typing import Any
+
+import matplotlib
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.backends.backend_agg import FigureCanvasAgg
+from matplotlib.figure import Figure as Canvas
+from matplotlib.ticker import FuncFormatter, LogLocator, NullLocator
+
+from tff_health.report.parts import Figure
+
+# Okabe and Ito's colours, which stay distinct with any common colour blindness.
+COLOURS = ("#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#000000")
+BLUE, GREY = COLOURS[0], "#A6A6A6"
+_MARKERS = "osD^vPX*"
+_WIDTH = 7.0  # inches
+_STYLE: dict[Any, Any] = {
+    "text.parse_math": False,  # a user's $ is a dollar
+    "font.size": 8,
+    "axes.titlesize": 8.5,
+    "axes.titley": 1.0,  # fixed, which saves measuring every tick label again
+    "axes.spines.top": False,
+    "axes.spines.right": False,
+    "axes.edgecolor": "#555555",
+    "axes.linewidth": 0.6,
+    "axes.axisbelow": True,
+    "grid.color": "#E8E8E8",
+    "grid.linewidth": 0.6,
+    "lines.linewidth": 1.3,
+    "lines.markersize": 3.5,
+    "legend.frameon": False,
+    "pdf.fonttype": 42,  # publishers refuse matplotlib's default, Type 3
+}
+_SAVING: dict[str, dict[str, Any]] = {
+    "png": {"pil_kwargs": {"compress_level": 3}},
+    "pdf": {"metadata": {"CreationDate": None}},
+}
+
+Looks = Mapping[str, Mapping[str, Any]]
+Values = Sequence[float | None] | np.ndarray
+
+
+def render(figure: Figure, *formats: str, dpi: int = 200) -> dict[str, bytes]:
+    """Draws and lays out the figure once, whatever the number of formats."""
+    with matplotlib.rc_context(_STYLE), warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "Glyph .* missing|Matplotlib currently does not support")
+        canvas = Canvas((_WIDTH, figure.height), dpi)
+        FigureCanvasAgg(canvas)
+        figure.draw(canvas)
+        canvas.tight_layout(pad=0.6, w_pad=1.2, h_pad=1.2)
+        canvas.set_layout_engine(None)
+        files = {kind: io.BytesIO() for kind in formats}
+        for kind, file in files.items():
+            canvas.savefig(file, format=kind, **_SAVING[kind])
+    return {kind: file.getvalue() for kind, file in files.items()}
+
+
+def looks(names: Iterable[str]) -> Looks:
+    """A colour and a marker for each method, so that it looks the same in every figure."""
+    styles = zip(names, itertools.cycle(COLOURS), itertools.cycle(_MARKERS), strict=False)
+    return {name: {"color": colour, "marker": marker} for name, colour, marker in styles}
+
+
+def shades(names: Sequence[str]) -> Looks:
+    """For classes, which often have an order, and must not be mistaken for methods."""
+    colours = matplotlib.colormaps["viridis"](np.linspace(0.88, 0.05, len(names)))
+    return {name: {"color": colour} for name, colour in zip(names, colours, strict=True)}
+
+
+def panels(canvas: Canvas, count: int, **shared: Any) -> list[Axes]:
+    return list(canvas.subplots(1, count, squeeze=False, **shared)[0])
+
+
+def lines(axes: Axes, curves: Mapping[str, Sequence[Values]], style: Looks, **common: Any) -> None:
+    for name, (xs, ys) in curves.items():
+        axes.plot(floats(xs), floats(ys), label=label(name), **{**style[name], **common})
+    axes.grid()
+
+
+def dots(axes: Axes, labels: Sequence[str], series: Mapping[str, Values], style: Looks) -> None:
+    """A row for each label, with a dot on it for each series."""
+    for name, values in series.items():
+        axes.plot(floats(values), range(len(labels)), linestyle="", label=label(name), **style[name])
+    rows(axes, labels)
+    axes.grid()
+
+
+def bars(axes: Axes, labels: Sequence[str], series: Mapping[str, Values], style: Looks, pattern: str) -> None:
+    """A row for each label, with a bar for each series. `pattern` formats the value at a bar's end."""
+    thickness = 0.8 / len(series)
+    for at, (name, values) in enumerate(series.items()):
+        places = np.arange(len(labels)) - 0.4 + (at + 0.5) * thickness
+        lengths = floats(values)
+        drawn = axes.barh(places, np.nan_to_num(lengths), thickness, label=label(name), **style[name])
+        texts = ["" if np.isnan(each) else pattern.format(each) for each in lengths]
+        axes.bar_label(drawn, texts, padding=2, fontsize=7)
+    rows(axes, labels)
+    axes.margins(x=0.2)
+    axes.locator_params("x", nbins=4)
+
+
+def stacks(axes: Axes, labels: Sequence[str], shares: Mapping[str, Values]) -> None:
+    """A row for each label, divided among the classes. `shares` are percentages."""
+    left = np.zeros(len(labels))
+    for at, (name, style) in enumerate(shades(list(shares)).items()):
+        widths = np.nan_to_num(floats(shares[name]))
+        drawn = axes.barh(range(len(labels)), widths, 0.75, left, label=label(name), **style)
+        texts = [f"{each:.1f}" * int(each >= 5) for each in widths]
+        ink = "white" if at >= len(shares) / 2 else "black"
+        axes.bar_label(drawn, texts, label_type="center", fontsize=7, color=ink)
+        left += widths
+    rows(axes, labels)
+    axes.set(xlim=(0, 100), xlabel="Share of patients (%)")
+    legend(axes)
+
+
+def rows(axes: Axes, labels: Sequence[str]) -> None:
+    axes.set_yticks(range(len(labels)), [short(each) for each in labels])
+    axes.set_ylim(len(labels) - 0.5, -0.5)
+    axes.tick_params("y", length=0)
+
+
+def logarithmic(axes: Axes) -> None:
+    """With plain numbers, since matplotlib's own labels are mathtext."""
+    axes.set_xscale("log")
+    low, high = axes.get_xlim()
+    axes.xaxis.set_major_locator(LogLocator(subs=(1, 2, 5) if high / low < 1000 else (1,)))
+    axes.xaxis.set_major_formatter(FuncFormatter(lambda value, _: f"{value:g}"))
+    axes.xaxis.set_minor_locator(NullLocator())
+
+
+def legend(axes: Axes, *, below: bool = False) -> None:
+    """Outside the axes, where it cannot hide anything."""
+    if not axes.get_legend_handles_labels()[0]:
+        return
+    if below:
+        axes.legend(loc="upper center", bbox_to_anchor=(0.5, 0), borderaxespad=4.2, ncols=2, columnspacing=1)
+    else:
+        axes.legend(loc="upper left", bbox_to_anchor=(1, 1))
+
+
+def short(text: str, width: int = 36) -> str:
+    """Tables give a name in full; a figure has no room for a long one."""
+    text = " ".join(text.split())
+    return text if len(text) <= width else text[: width - 1] + "…"
+
+
+def wrapped(text: str, width: int) -> str:
+    return textwrap.fill(text, width, max_lines=2, placeholder="…")
+
+
+def label(name: str, width: int = 24) -> str:
+    """Matplotlib leaves a label that begins with an underscore out of the legend."""
+    return " " * name.startswith("_") + short(name, width)
+
+
+def floats(values: Any) -> np.ndarray:
+    return np.array(values, float)

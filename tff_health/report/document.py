@@ -1,0 +1,49 @@
+"""Writes a report: report.html, which needs no other file, and each table and figure for a manuscript."""
+
+import base64
+from pathlib import Path
+
+import jinja2
+import pandas as pd
+
+from tff_health import storage
+from tff_health.report import charts
+from tff_health.report.latex import latex
+from tff_health.report.parts import PUBLISHED, Figure, Report, Table
+from tff_health.tables.writing import write_csv
+
+_TEMPLATES = jinja2.Environment(
+    loader=jinja2.PackageLoader("tff_health.report"),
+    autoescape=True,
+    undefined=jinja2.StrictUndefined,
+    trim_blocks=True,
+    lstrip_blocks=True,
+)
+
+
+def write(folder: Path, report: Report) -> Path:
+    sections = [section for section in report.sections if section.shown]
+    pictures = {}
+    for part in (part for section in sections for part in section.shown):
+        if isinstance(part, Table):
+            _write_table(folder / "tables", part)
+        elif isinstance(part, Figure):
+            pictures[part.name] = base64.b64encode(_write_figure(folder / "figures", part)).decode()
+    page = _TEMPLATES.get_template("report.html").render(
+        report=report, sections=sections, pictures=pictures, published=PUBLISHED
+    )
+    storage.write_text(folder / "report.html", page)
+    return folder / "report.html"
+
+
+def _write_table(folder: Path, table: Table) -> None:
+    write_csv(pd.DataFrame(table.cells, columns=table.headings), folder / f"{table.name}.csv")
+    (folder / f"{table.name}.tex").write_text(latex(table), encoding="utf-8")
+
+
+def _write_figure(folder: Path, figure: Figure) -> bytes:
+    folder.mkdir(parents=True, exist_ok=True)
+    files = charts.render(figure, "png", "pdf")
+    for kind, contents in files.items():
+        (folder / f"{figure.name}.{kind}").write_bytes(contents)
+    return files["png"]

@@ -1,0 +1,50 @@
+"""What attacks on the trained models achieved."""
+
+from tff_health.report.parts import Section, Table
+from tff_health.report.run import Values
+from tff_health.report.wording import number, percent, significant, spoken
+
+
+def section(audit: Values) -> Section:
+    methods = audit.get("methods") or {}
+    return Section("Audit", [_canaries(methods), _attacks(methods)])
+
+
+def _canaries(methods: Values) -> Table:
+    rows = [
+        {
+            "Method": name,
+            "Claimed epsilon": "none" if claimed is None else significant(claimed),
+            "Measured lower bound": number(canary["epsilon_lower_bound"], 2),
+            "Confidence": percent(canary["confidence"], 0),
+            "Claim refuted": "no claim"
+            if claimed is None
+            else ("YES" if canary["epsilon_lower_bound"] > claimed else "no"),
+        }
+        for name, each in methods.items()
+        for claimed, canary in [(each.get("claimed_epsilon"), each.get("canary"))]
+        if canary
+    ]
+    note = "A lower bound above the claim refutes it. One below the claim does not prove it."
+    return Table("audit-canaries", "Epsilon as measured with planted patients", rows, note)
+
+
+def _attacks(methods: Values) -> Table:
+    rows = [
+        {
+            "Method": name,
+            "Attack": spoken(attack),
+            "Accuracy": percent(scores.get("accuracy")),
+            "AUC": number(scores.get("auc")),
+            "Found at 0.1% false alarms": percent(scores.get("tpr_at_0.1%_fpr"), 2),
+            "Found at 1% false alarms": percent(scores.get("tpr_at_1%_fpr")),
+        }
+        for name, each in methods.items()
+        for attack, scores in (each.get("attacks") or {}).items()
+        if scores
+    ]
+    note = (
+        "An attack guesses whether a patient was trained on. Chance gives an accuracy of 50% and an AUC of "
+        "0.5, and finds the same share of training patients as it raises false alarms."
+    )
+    return Table("audit-attacks", "Membership inference", rows, note, labels=2)

@@ -1,0 +1,125 @@
+"""What the featured model relies on, by SHAP."""
+
+import collections
+
+import matplotlib
+import numpy as np
+from matplotlib.figure import Figure as Canvas
+
+from tff_health.report import charts
+from tff_health.report.parts import Figure, Part, Row, Section, Table
+from tff_health.report.run import Run, Values
+from tff_health.report.wording import ABSENT, number, percent, spoken
+
+TOP = 20
+
+
+def section(run: Run) -> Section:
+    found = run.findings.get("importance")
+    if not found:
+        return Section("Feature importance", [])
+    introduction = (
+        f"SHAP values of {run.featured}, in its first fold and seed, for {found['patients']} test patients "
+        f"against a background of {found['background']} training patients. A value is a change in a class's "
+        "probability. It shows what the model uses, not what causes an outcome, and features that carry "
+        "the same information share the credit."
+    )
+    ranking = Table("shap", "The most important features", top_rows(found), RANKING_NOTE, labels=3)
+    parts: list[Part] = [introduction, beeswarm(found), ranking, _groups(found)]
+    if any(each["by_visit"] for each in found["features"]):
+        parts += [_branches(found), _by_visit(found)]
+    return Section("Feature importance", parts)
+
+
+RANKING_NOTE = "The mean is over patients and classes. Shares are of the sum over all features."
+
+
+def shares(found: Values) -> dict[str, float]:
+    """Of each feature, by name."""
+    total = sum(each["mean"] for each in found["features"])
+    return {each["name"]: each["mean"] / (total or 1) for each in found["features"]}
+
+
+def top_rows(found: Values) -> list[Row]:
+    share = shares(found)
+    return [
+        {
+            "Rank": str(rank),
+            "Feature": each["title"],
+            "Unit": each["unit"] or ABSENT,
+            "Mean |SHAP|": number(each["mean"], 4),
+            "Share": percent(share[each["name"]]),
+        }
+        for rank, each in enumerate(found["features"][:TOP], 1)
+    ]
+
+
+def beeswarm(found: Values) -> Figure:
+    features = found["features"][:TOP]
+    values, ranks = (charts.floats([each[key] for each in features]) for key in ("values", "ranks"))
+    heights = np.array([row + _swarm(each, np.ptp(values)) for row, each in enumerate(values)])
+
+    def draw(canvas: Canvas) -> None:
+        axes = canvas.subplots()
+        axes.axvline(0, color=charts.GREY, linewidth=0.6, zorder=0)
+        colours = matplotlib.colors.LinearSegmentedColormap.from_list("", [charts.BLUE, "#DDD0C8", "#D55E00"])
+        colours = colours.with_extremes(bad="#555555")
+        dots = axes.scatter(values, heights, 6, ranks, cmap=colours, vmin=0, vmax=1, lw=0, plotnonfinite=True)
+        charts.rows(axes, [each["title"] for each in features])
+        axes.set_xlabel(f"SHAP value: change in the probability of {charts.short(spoken(found['class']))!r}")
+        scale = canvas.colorbar(dots, label="The feature's value", aspect=40, fraction=0.03)
+        scale.set_ticks([0, 1], labels=["Low", "High"])
+
+    note = "Dark grey is a missing value, or a category with no order."
+    if any(each["by_visit"] for each in features):
+        note += " A feature's SHAP values are summed over its visits, and its colour follows their mean."
+    return Figure("shap-beeswarm", "Each patient's SHAP values", draw, 1 + 0.19 * len(features), note)
+
+
+def _swarm(values: np.ndarray, span: float) -> np.ndarray:
+    """Vertical offsets that fan out the dots that would lie on top of each other."""
+    seen: collections.Counter[int] = collections.Counter()
+    offsets = []
+    for place in np.round(values / (span or 1) * 120):
+        seen[place] += 1
+        offsets.append(seen[place] // 2 * (-1) ** seen[place])
+    return np.array(offsets) * min(0.08, 0.8 / max(seen.values()))
+
+
+def _groups(found: Values) -> Table:
+    groups = collections.defaultdict(list)
+    for each, share in zip(found["features"], shares(found).values(), strict=True):
+        groups[each["group"] or "other"].append(share)
+    rows = [
+        {"Group": spoken(name), "Features": str(len(members)), "Share": percent(sum(members))}
+        for name, members in sorted(groups.items(), key=lambda group: -sum(group[1]))
+    ]
+    return Table("shap-groups", "Importance by group of features", rows if len(rows) > 1 else [])
+
+
+def _branches(found: Values) -> Table:
+    static = sum(each["mean"] for each in found["features"] if not each["by_visit"])
+    visits = np.sum([each["by_visit"] for each in found["features"] if each["by_visit"]], 0)
+    sums = {"Static features": static} | {f"Visit {at}": each for at, each in enumerate(visits, 1)}
+    total = sum(sums.values()) or 1
+    rows = [
+        {"Inputs": name, "Sum of mean |SHAP|": number(each, 4), "Share": percent(each / total)}
+        for name, each in sums.items()
+    ]
+    return Table("shap-visits", "Importance of the static branch and of each visit", rows)
+
+
+def _by_visit(found: Values) -> Figure:
+    features = [each for each in found["features"] if each["by_visit"]][:TOP]
+    means = np.array([each["by_visit"] for each in features])
+
+    def draw(canvas: Canvas) -> None:
+        axes, visits = canvas.subplots(), np.arange(1, means.shape[1] + 1)
+        cells = axes.pcolormesh(
+            np.arange(len(visits) + 1) + 0.5, np.arange(len(features) + 1) - 0.5, means, cmap="Blues", vmin=0
+        )
+        charts.rows(axes, [each["title"] for each in features])
+        axes.set(xlabel="Visit", xticks=visits[:: len(visits) // 20 + 1])
+        canvas.colorbar(cells, label="Mean |SHAP|", aspect=30, fraction=0.03)
+
+    return Figure("shap-visits", "Importance of each feature at each visit", draw, 1 + 0.16 * len(features))

@@ -1,0 +1,54 @@
+"""What TensorBoard shows of a finished run, beside the curves of its rounds."""
+
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from tff_health.board import Board, write_hparams
+from tff_health.config import Config
+from tff_health.evaluation import metrics
+from tff_health.evaluation.summary import Scored
+from tff_health.recipe import Recipe
+from tff_health.report import charts
+from tff_health.report.sections.errors import confusion_figure
+from tff_health.report.sections.importance import beeswarm
+from tff_health.report.wording import SCORES
+from tff_health.results import Finished, plain
+
+_DPI = 110
+
+
+def write(
+    folder: Path,
+    config: Config,
+    classes: Sequence[str],
+    recipes: Mapping[str, Recipe],
+    finished: Finished,
+    scored: Mapping[str, Scored],
+    found: Mapping[str, Any],
+) -> None:
+    """Each method gets a TensorBoard run `METHOD/test`, and the run as a whole gets `summary`."""
+    boards = folder / "tensorboard"
+    for name, recipe in recipes.items():
+        settings = next(finished[each] for each in finished if each.variant == name).setup(recipe).settings
+        hparams = {
+            "task": config.task,
+            "method": name,
+            "protocol": config.protocol,
+            "epsilon": f"{recipe.budget.spent:.3g}" if recipe.budget and not recipe.doubt else "none",
+            "rounds": settings.rounds,
+            "hidden": settings.model.hidden,
+        }
+        means = {f"test/{score}": metrics.mean(scored[name].by_trial[score]) for score in SCORES}
+        write_hparams(boards / name / "test", hparams, plain(means))
+
+    board = Board(boards / "summary")
+    board.text("config", (folder / "config.yaml").read_text(encoding="utf-8"))
+    matrices = {name: np.sum(each.by_trial["confusion"], 0) for name, each in scored.items()}
+    figures = {"test/confusion_matrices": confusion_figure(matrices, classes)}
+    if found.get("importance"):
+        figures["test/shap"] = beeswarm(found["importance"])
+    for tag, figure in figures.items():
+        board.image(tag, charts.render(figure, "png", dpi=_DPI)["png"])
