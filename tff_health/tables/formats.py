@@ -1,0 +1,199 @@
+"""A reader for each file format. All of them yield the wanted columns, a batch of rows at a time."""
+
+import csv
+import dataclasses
+import io
+import itertools
+import zipfile
+from collections.abc import Callable, Collection, Iterator, Sequence
+from functools import partial
+from typing import IO, Any
+
+import charset_normalizer
+import pandas as pd
+import pyarrow as pa
+import pyarrow.csv
+import pyarrow.parquet
+import pyreadstat
+from python_calamine import CalamineWorkbook
+
+from tff_health.errors import UserError
+from tff_health.strict import suggestion
+from tff_health.tables.headers import SEARCHED_ROWS, count_matches, folded, header_row, locate, width
+from tff_health.tables.limits import enforce
+
+TEXT = pd.StringDtype("pyarrow")
+BLOCK_BYTES = 16 * 2**20
+
+
+@dataclasses.dataclass(frozen=True)
+class Request:
+    source: str  # what messages call the file
+    columns: Collection[str] | None  # None for all of them
+    sheet: str | None = None
+
+
+@dataclasses.dataclass(frozen=True)
+class Batch:
+    """Rows as the file has them. A reader yields at least one batch, even if there are no rows."""
+
+    cells: pd.DataFrame  # indexed by row number, as a spreadsheet would show it
+    header: Sequence[str]  # every column of the file
+    semicolons: bool = False  # such files mostly have decimal commas
+
+
+def _numbered(cells: pd.DataFrame, first: int) -> pd.DataFrame:
+    cells.index = pd.RangeIndex(first, first + len(cells), name="row")
+    return cells
+
+
+def _frames(stream: Any, schema: pa.Schema, found: dict[str, str], first: int) -> Iterator[pd.DataFrame]:
+    """Arrow batches as frames, with the column `found[name]` under `name`."""
+    for batch in itertools.chain([schema.empty_table()], stream):
+        part = batch.select(list(found.values())).rename_columns(list(found))
+        yield _numbered(part.to_pandas(types_mapper={pa.string(): TEXT}.get, ignore_metadata=True), first)
+        first += batch.num_rows
+
+
+def _find_header(text: str, request: Request) -> tuple[str, list[str], int]:
+    """The delimiter, the header, and the number of lines up to the end of the header."""
+    lines = list(itertools.islice(io.StringIO(text, newline=None), SEARCHED_ROWS))
+    candidates = []
+    for delimiter in ",;\t|":
+        reader = csv.reader(lines, delimiter=delimiter, skipinitialspace=True)
+        try:
+            rows = [(row, reader.line_num) for row in reader]
+        except csv.Error:  # with the wrong delimiter, a long line is one overlong field
+            continue
+        candidates.append((delimiter, *rows[header_row([row for row, _ in rows], request.columns)]))
+    if not candidates:
+        raise UserError(f"{request.source}: found no header row.")
+    return max(
+        candidates, key=lambda c: (count_matches(c[1], request.columns), width(c[1]) > 1, -c[2], width(c[1]))
+    )
+
+
+def read_text(file: IO[bytes], request: Request) -> Iterator[Batch]:
+    head = file.read(BLOCK_BYTES)
+    if len(head) == BLOCK_BYTES:
+        head = head.rsplit(b"\n", 1)[0]  # so as not to end within a character
+    decoded = charset_normalizer.from_bytes(
+        head, cp_isolation=["utf_8", "utf_16", "cp1252"], threshold=1
+    ).best()
+    if decoded is None or "\0" in str(decoded):
+        raise UserError(f"{request.source}: this is not text in UTF-8, UTF-16 or Windows-1252.")
+    if not str(decoded).strip():
+        raise UserError(f"{request.source}: the file is empty.")
+    delimiter, header, skipped = _find_header(str(decoded), request)
+    found = {name: str(i) for name, i in locate(header, request.columns, request.source).items()}
+    ragged = []
+
+    def on_ragged_row(row: pyarrow.csv.InvalidRow) -> str:
+        if not row.text.strip(f"{delimiter} \t\x1a"):
+            return "skip"
+        ragged.append(row)
+        return "error"
+
+    def parse() -> Iterator[pa.RecordBatch]:
+        file.seek(0)
+        names = [str(i) for i in range(len(header))]
+        yield from pyarrow.csv.open_csv(
+            file,
+            pyarrow.csv.ReadOptions(
+                column_names=names,
+                skip_rows=skipped,
+                encoding=decoded.encoding,
+                block_size=BLOCK_BYTES,
+                use_threads=False,  # or Arrow does not know the number of a ragged row
+            ),
+            pyarrow.csv.ParseOptions(
+                delimiter=delimiter,
+                newlines_in_values=True,
+                ignore_empty_lines=False,
+                invalid_row_handler=on_ragged_row,
+            ),
+            pyarrow.csv.ConvertOptions(
+                column_types=schema, include_columns=schema.names, null_values=[""], strings_can_be_null=True
+            ),
+        )
+
+    schema = pa.schema(dict.fromkeys(found.values(), pa.string()))
+    has_rows = any(itertools.islice(io.StringIO(str(decoded), newline=None), skipped, None))
+    try:
+        for cells in _frames(parse() if found and has_rows else (), schema, found, skipped + 1):
+            yield Batch(cells, header, semicolons=delimiter == ";")
+    except pa.ArrowInvalid:
+        if not ragged:
+            raise
+        raise UserError(
+            f"{request.source}, row {ragged[0].number}: {ragged[0].actual_columns} cells, but the header "
+            f"has {len(header)}. Look for a stray {delimiter!r} or quote, or a note below the table."
+        ) from None
+
+
+def _cell_text(cell: Any) -> str:
+    return str(int(cell)) if isinstance(cell, float) and cell.is_integer() else str(cell)
+
+
+def read_spreadsheet(file: IO[bytes], request: Request) -> Iterator[Batch]:
+    if zipfile.is_zipfile(file):
+        size = sum(member.file_size for member in zipfile.ZipFile(file).infolist())
+        enforce("unpacked spreadsheet bytes", size, request.source)
+    file.seek(0)
+    book = CalamineWorkbook.from_filelike(file)
+    names = [name for name in book.sheet_names if folded(request.sheet or name) == folded(name)]
+    if not names:
+        hint = suggestion(request.sheet or "", book.sheet_names)
+        raise UserError(f"{request.source}: there is no sheet '{request.sheet}'. {hint}")
+    sheets = {}
+    for name in names:
+        rows = book.get_sheet_by_name(name).to_python(skip_empty_area=False)
+        if top := [[_cell_text(cell) for cell in row] for row in rows[:SEARCHED_ROWS]]:
+            start = header_row(top, request.columns)
+            sheets[name] = (top[start], start, rows)
+    if not sheets:
+        raise UserError(f"{request.source}: the file is empty.")
+    matches = {name: count_matches(header, request.columns) for name, (header, *_) in sheets.items()}
+    best = [name for name in sheets if matches[name] == max(matches.values())]
+    if len(best) > 1 and matches[best[0]]:
+        raise UserError(
+            f"{request.source}: the sheets '{best[0]}' and '{best[1]}' both have the columns. "
+            "Name one as `schema.sheet`, or save a file per site in one folder."
+        )
+    header, start, rows = sheets[max(best, key=lambda name: len(sheets[name][2]))]
+    found = locate(header, request.columns, request.source)
+    cells = {name: [_cell_text(row[i]) or None for row in rows[start + 1 :]] for name, i in found.items()}
+    yield Batch(_numbered(pd.DataFrame(cells, dtype=TEXT), start + 2), header)
+
+
+def read_parquet(file: IO[bytes], request: Request) -> Iterator[Batch]:
+    parquet = pyarrow.parquet.ParquetFile(file)
+    header = parquet.schema_arrow.names
+    found = {name: header[i] for name, i in locate(header, request.columns, request.source).items()}
+    enforce("rows", parquet.metadata.num_rows, request.source)
+    stream = parquet.iter_batches(columns=list(dict.fromkeys(found.values())))
+    for cells in _frames(stream, parquet.schema_arrow, found, 1):
+        yield Batch(cells, header)
+
+
+def read_statistical(read: Callable, file: IO[bytes], request: Request) -> Iterator[Batch]:
+    """Stata, SPSS or SAS. Values are the stored codes, not their labels."""
+    _, about = read(file, metadataonly=True)
+    header = about.column_names
+    found = {name: header[i] for name, i in locate(header, request.columns, request.source).items()}
+    enforce("rows", about.number_rows or 0, request.source)
+    enforce("values", (about.number_rows or 0) * len(found), request.source)
+    file.seek(0)
+    cells = read(file, usecols=list(found.values()))[0] if found else pd.DataFrame()
+    yield Batch(_numbered(cells[list(found.values())].set_axis(list(found), axis=1), 1), header)
+
+
+READERS: dict[str, Callable[[IO[bytes], Request], Iterator[Batch]]] = {
+    **dict.fromkeys([".csv", ".tsv", ".tab", ".txt"], read_text),
+    **dict.fromkeys([".xlsx", ".xlsm", ".xlsb", ".xls", ".ods"], read_spreadsheet),
+    **dict.fromkeys([".parquet", ".pq"], read_parquet),
+    **dict.fromkeys([".sav", ".zsav"], partial(read_statistical, pyreadstat.read_sav)),
+    ".dta": partial(read_statistical, pyreadstat.read_dta),
+    ".sas7bdat": partial(read_statistical, pyreadstat.read_sas7bdat),
+    ".xpt": partial(read_statistical, pyreadstat.read_xport),
+}
