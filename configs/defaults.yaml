@@ -15,3 +15,5 @@ plans:
     - {rounds: 10, batch_size: 256, optimizer: adam, learning_rate: 0.003, model: {soft_steps: 16}}
   logistic:
     - {rounds: 10, batch_size: 256, optimizer: adam, learning_rate: 0.01, model: {soft_steps: 16}}
+  local:
+    - {rounds: 10, batch_size: 64, optimizer: adam, learning_rate: 0.003}

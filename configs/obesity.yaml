@@ -7,4 +7,4 @@ variants:
   distributed-dp-paper:  # the paper's 48-256-128-64-4 network
     method: distributed-dp
     missing_flags: false
-    model: {hidden: [256, 128, 64], activation: relu, normalization: layer, dropout: 0.3, soft_steps: 0}
+    model: {hidden: [256, 128, 64], activation: relu, normalization: layer, dropout: 0.3, soft_steps: 0, gates: false}

@@ -9,7 +9,7 @@ privacy: {accountant: renyi, noise_multiplier: 1.1, halt: false}
 imputation: mice
 scaling: local
 missing_flags: false
-model: {hidden: [96, 48], static_units: 64, lstm_units: 128, activation: relu, normalization: batch, dropout: 0.3, lstm_dropout: 0.2, soft_steps: 0}
+model: {hidden: [96, 48], static_units: 64, lstm_units: 128, activation: relu, normalization: batch, dropout: 0.3, lstm_dropout: 0.2, soft_steps: 0, gates: false}
 class_weighting: 1
 logit_adjustment: 0
 batch_size: 32
@@ -25,4 +25,5 @@ variants:
 plans:  # the paper names no optimiser
   fedavg-dp: [{rounds: 94, sampling_rate: null, clip: 1.0, clip_quantile: null, optimizer: adam, learning_rate: 0.001}]
   fedavg: [{rounds: 100, optimizer: adam, learning_rate: 0.001}]
-  centralized: [{rounds: 20, optimizer: adam, learning_rate: 0.001}]
+  centralized: &alone [{rounds: 20, optimizer: adam, learning_rate: 0.001}]
+  local: *alone

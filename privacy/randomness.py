@@ -73,7 +73,9 @@ def _roster_size() -> np.float64:
 
 
 def _poisson_sample(count: int, rate: float) -> np.ndarray:
-    return np.flatnonzero(party.current().stream("sample").random(count) < rate)
+    # A binomial number of distinct rows is the same as a coin for each, and costs only the sample's size.
+    stream = party.current().stream("sample")
+    return stream.choice(int(count), stream.binomial(count, rate), replace=False, shuffle=False)
 
 
 def _shuffled_epochs(count: int, epochs: int) -> np.ndarray:

@@ -4,16 +4,15 @@ import random
 import threading
 from typing import Any
 
-import numpy as np
 import tensorflow as tf
 
 from tff_health import plugins
 from tff_health.config import ModelSettings
-from tff_health.encoding import Block, Shape
+from tff_health.encoding import Shape
 from tff_health.errors import UserError
+from tff_health.layers import Gates, soft_steps
 
 layers = tf.keras.layers
-_STEPS_REACH = 2.5  # standard deviations on either side of the mean
 _building = threading.RLock()
 
 
@@ -37,43 +36,31 @@ def keras_inputs(shape: Shape) -> list[Any]:
 
 def dual_branch(shape: Shape, settings: ModelSettings) -> tf.keras.Model:
     inputs = keras_inputs(shape)
-    features = soft_steps(inputs[0], shape.static, settings.soft_steps)
+    features, sources = soft_steps(inputs[0], shape.static, settings.soft_steps)
+    features = Gates(sources)(features) if settings.gates and sources else features
     if shape.visits:
+        visits = Gates(shape.per_visit.sources)(inputs[1]) if settings.gates else inputs[1]
         if settings.lstm_units:
             recovery = layers.LSTM(settings.lstm_units, dropout=settings.lstm_dropout)(
-                layers.Masking()(inputs[1])
+                layers.Masking()(visits)
             )
         else:
-            recovery = layers.Flatten()(inputs[1])
-        if shape.static.width and settings.static_units:
-            features = _hidden(features, settings.static_units, settings)
-        features = layers.Concatenate()([features, recovery])
-    for units in settings.hidden:
-        features = _hidden(features, units, settings)
+            recovery = layers.Flatten()(visits)
+        if sources and settings.static_units:
+            features = _hidden(features, settings.static_units, settings, first=True)
+        features = layers.Concatenate()([features, recovery]) if sources else recovery
+    for depth, units in enumerate(settings.hidden):
+        features = _hidden(features, units, settings, first=depth == 0 and not shape.visits)
         features = layers.Dropout(settings.dropout)(features) if settings.dropout else features
     return tf.keras.Model(inputs, layers.Dense(shape.classes, name="logits")(features))
 
 
-def soft_steps(inputs: Any, block: Block, count: int) -> Any:
-    """Adds `count` ramps to each continuous input, on one uniform grid of z-scores.
-
-    They let a small network bend anywhere along a scale, and know nothing of where it should. Each rises
-    away from the mean, so a typical or missing value leaves most of them at zero.
-    """
-    if not count or not block.continuous:
-        return inputs
-    a_side = max(count // 2, 1)
-    slopes = np.repeat([1, -1], a_side) * a_side / _STEPS_REACH
-    kernel = np.kron(np.eye(block.width)[:, block.continuous], slopes)
-    ramps = layers.Dense(kernel.shape[1], trainable=False, name="soft_steps")
-    steps = layers.ReLU(max_value=1.0)(ramps(inputs))
-    ramps.kernel.assign(kernel.astype(np.float32))
-    ramps.bias.assign(-np.tile(np.arange(a_side, dtype=np.float32), 2 * len(block.continuous)))
-    return layers.Concatenate()([inputs, steps])
-
-
-def _hidden(features: Any, units: int, settings: ModelSettings) -> Any:
-    features = layers.Dense(units, settings.activation)(features)
+def _hidden(features: Any, units: int, settings: ModelSettings, *, first: bool) -> Any:
+    # Small random weights let the gates tell early which features matter.
+    initializer = tf.keras.initializers.VarianceScaling(
+        0.1 if first and settings.gates else 1.0, "fan_avg", "uniform"
+    )
+    features = layers.Dense(units, settings.activation, kernel_initializer=initializer)(features)
     if settings.normalization == "batch":
         return layers.BatchNormalization(momentum=0.9)(features)
     return layers.LayerNormalization()(features) if settings.normalization == "layer" else features

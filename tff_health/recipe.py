@@ -20,6 +20,7 @@ from tff_health import aggregators, processes
 from tff_health.config import Settings, Variant
 from tff_health.encoding import Columns
 from tff_health.errors import UserError
+from tff_health.layers import gate_positions
 from tff_health.models import build_model
 from tff_health.patients import Layout
 from tff_health.preprocessing import uses_exact_data
@@ -175,10 +176,12 @@ class Recipe:
     def _process(self, plan: int, secure_sum: SecureSumFactory, sites: int) -> tff.templates.MeasuredProcess:
         settings, (multiplier, rounds) = self.plans[plan], self.allowance(plan)
         stack = self.stack(settings, multiplier, secure_sum, sites)
+        gates = gate_positions(self.network(plan).model)
         server = processes.Server(
             optimizer=_OPTIMIZERS[settings.server_optimizer](settings.server_learning_rate),
             decay_rounds=rounds if settings.decay else None,
             averaging=settings.averaging,
+            shrinkage=gates * (settings.gate_shrinkage / rounds) if settings.gate_shrinkage else None,
         )
         if self.method.noise == "shared":
             return processes.build_distributed_dp(

@@ -16,6 +16,7 @@ from tff_health import plugins, storage
 from tff_health.config import Config
 from tff_health.encoding import Columns, Encoding
 from tff_health.errors import UserError
+from tff_health.layers import with_stock_layers
 from tff_health.model_card import model_card
 from tff_health.preprocessing import uses_exact_data
 from tff_health.start import Setup
@@ -83,7 +84,7 @@ def _whole(folder: Path) -> Iterator[Path]:
 
 
 def _save(folder: Path, config: Config, setup: Setup, weights: np.ndarray, moments: np.ndarray) -> None:
-    logits = setup.network.to_keras(weights, moments)
+    logits = with_stock_layers(setup.network.to_keras(weights, moments))
     tf.keras.Model(logits.inputs, tf.keras.layers.Softmax()(logits.output)).save(folder / "model.keras")
     described = {
         "task": config.task,

@@ -50,7 +50,8 @@ class TrialResult:
     @classmethod
     def load(cls, path: Path) -> "TrialResult":
         notes, arrays = storage.read_arrays(path)
-        return cls(**(notes | arrays))
+        notes.update(arrays)
+        return cls(**notes)
 
 
 def randomness_seed(recipe: Recipe, trial: Trial) -> str | None:

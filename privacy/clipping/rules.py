@@ -44,14 +44,13 @@ class Pass:
         return self.values[id(variable)]
 
     def tap_matrix(self, variable: tf.Variable, inputs: tf.Tensor, output: tf.Tensor) -> None:
-        self._tap(variable, Tap(output, lambda gradient: Factors(inputs, gradient)))
+        self.tap(variable, Tap(output, lambda gradient: Factors(inputs, gradient)))
 
     def tap_vector(self, variable: tf.Variable, output: tf.Tensor, times: tf.Tensor | None = None) -> None:
         def factors(gradient: tf.Tensor) -> Factors:
-            each = gradient if times is None else gradient * times
-            return Factors(None, each if each.shape.rank == 2 else tf.reduce_sum(each, 0))
+            return Factors(None, over_visits(gradient if times is None else gradient * times))
 
-        self._tap(variable, Tap(output, factors))
+        self.tap(variable, Tap(output, factors))
 
     def drop(self, values: tf.Tensor, rate: float, *, each_visit: bool = True) -> tf.Tensor:
         if self.dropout_draws is None or rate == 0:
@@ -64,9 +63,13 @@ class Pass:
             kept = tf.transpose(tf.reshape(kept, [-1, visits, values.shape[-1]]), [1, 0, 2])
         return values * tf.reshape(kept, [-1, values.shape[-1]] if visits == 1 else tf.shape(values))
 
-    def _tap(self, variable: tf.Variable, tap: Tap) -> None:
+    def tap(self, variable: tf.Variable, tap: Tap) -> None:
         _require(id(variable) not in self.taps)  # a shared layer
         self.taps[id(variable)] = tap
+
+
+def over_visits(values: tf.Tensor) -> tf.Tensor:
+    return values if values.shape.rank == 2 else tf.reduce_sum(values, 0)
 
 
 Rule = Callable[..., Signal]

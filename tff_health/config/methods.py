@@ -18,6 +18,6 @@ METHODS = {
     "fedavg": Method("fedavg"),
     "fedprox": Method("fedavg", proximal=True),
     "centralized": Method("centralized", sites="pooled"),
-    "local": Method("centralized", sites="alone"),
+    "local": Method("local", sites="alone"),
     "logistic": Method("logistic", sites="pooled"),
 }

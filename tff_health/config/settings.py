@@ -31,6 +31,7 @@ class ModelSettings(Strict):
     normalization: Literal["none", "layer", "batch"] = "layer"
     dropout: Rate = 0.0
     soft_steps: NonNegativeInt = 0
+    gates: bool = False
     static_units: NonNegativeInt = 64
     lstm_units: NonNegativeInt = 128
     lstm_dropout: Rate = 0.0
@@ -57,6 +58,7 @@ class Settings(Strict):
     decay: bool = False
     averaging: Annotated[float, Field(ge=0, le=1)] = 0.0
 
+    gate_shrinkage: NonNegativeFloat = 0.0
     clip: PositiveFloat = 1.0
     clip_quantile: Annotated[float, Field(gt=0, lt=1)] | None = 0.5
     class_weighting: Annotated[float, Field(ge=0, le=1)] = 0.0

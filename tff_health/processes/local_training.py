@@ -82,7 +82,8 @@ class PrivateSteps:
     def steps_at(self, size: Any) -> Steps:
         """Takes an integer or a tensor, so that the accountant and the site cannot disagree."""
         batches = (size + self.batch_size - 1) // self.batch_size
-        return self.steps or Steps(1 / batches, self.epochs * batches)
+        larger = (size + self.batch_size + abs(size - self.batch_size)) // 2
+        return self.steps or Steps(self.batch_size / larger, self.epochs * batches)
 
     def start(
         self, network: Network, site: SiteData, message: Message, mask: SharedMask

@@ -41,12 +41,14 @@ class Server:
     """Steps `optimizer` along each round's gradient.
 
     Steps shrink along a half cosine to zero over `decay_rounds`, if that is given. `averaging` is the
-    share of the rounds so far that the average of the weights looks back over, roughly.
+    share of the rounds so far that the average of the weights looks back over, roughly. `shrinkage` moves
+    each weight that far towards zero after a full step.
     """
 
     optimizer: tff.learning.optimizers.Optimizer
     decay_rounds: int | None = None
     averaging: float = 0.0
+    shrinkage: np.ndarray | None = None
 
     def initial(self, network: Network) -> tuple[Model, Loss]:
         weights = tf.constant(network.initial_weights)
@@ -63,6 +65,8 @@ class Server:
     def step(self, model: Model, gradient: tf.Tensor) -> tuple[Model, tf.Tensor]:
         """The next model, and how far its weights moved."""
         optimizer, stepped = self.optimizer.next(model.optimizer, model.weights, gradient)
+        if self.shrinkage is not None:
+            stepped -= tf.clip_by_value(stepped, -self.shrinkage, self.shrinkage)
         update = self.decay(model.round) * (stepped - model.weights)
         weights = model.weights + update
         newest = 1 / (1 + self.averaging * tf.cast(model.round, tf.float32))
