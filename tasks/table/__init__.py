@@ -1,0 +1,105 @@
+"""Any classification table, described by the config's `schema`."""
+
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from tasks.table.change import Change
+from tasks.table.dealing import Deal
+from tff_health.errors import UserError
+from tff_health.patients import Layout, Patients
+from tff_health.strict import Strict, suggestion
+from tff_health.tables.assembly import first_rows, patient_numbers, to_patients
+from tff_health.tables.headers import folded
+from tff_health.tables.reading import read_table
+from tff_health.tables.schema import Schema
+from tff_health.task import Task
+
+
+class Options(Strict):
+    change: Change | None = None  # in place of a label column
+    deal: Deal | None = None  # in place of the table's own sites
+    only_sites: tuple[str, ...] | None = None  # leaves out the rows of all others
+
+
+class TableTask(Task):
+    def __init__(self, options: Mapping[str, Any], schema: Mapping[str, Any]) -> None:
+        self.options = Options.parse(options, under="options")
+        self.schema = Schema.parse(schema, under="schema")
+        if problem := self._schema_problem():
+            raise UserError(f"config: schema: {problem}")
+        if self.options.change:
+            self.options.change.check(self.schema)
+        visits = self.schema.max_visits or self.schema.wide_visits
+        self.layout = Layout(self.schema.features, self.schema.classes, visits)
+
+    def _schema_problem(self) -> str | None:
+        schema = self.schema
+        per_visit = any(feature.per_visit for feature in schema.features.values())
+        if not schema.features:
+            return "list the `features`. `tff-health schema FILE` drafts them."
+        if (schema.label is None) == (self.options.change is None):
+            return "name the `label` column or give `options.change`, but not both."
+        if len(schema.classes) < 2:
+            return "list at least two `classes`."
+        if per_visit and not schema.time_column:
+            return "a per-visit feature needs `time` or, in a wide file, `columns`."
+        if (schema.time or schema.max_visits) and not per_visit:
+            return "with `time` or `max_visits`, mark at least one feature `per_visit: true`."
+        if schema.time and not (schema.max_visits or schema.wide_visits):
+            return "with `time`, give `max_visits`: how many of each patient's visits the model sees."
+        return None
+
+    def read(self, path: Path, *, training: bool = True) -> pd.DataFrame:
+        if not training:
+            return read_table(path, self.schema, training=False)
+        change = self.options.change
+        table = read_table(path, change.extended(self.schema) if change else self.schema)
+        if self.schema.site_column not in table and (self.options.only_sites or not self.options.deal):
+            raise UserError(
+                f"{path}: which site is each patient at? Name the column as `schema.site`, give a folder "
+                "with a file per site, or simulate sites with `options.deal.sites`."
+            )
+        return self._chosen_sites(table, source=str(path))
+
+    def _chosen_sites(self, table: pd.DataFrame, *, source: str) -> pd.DataFrame:
+        if not self.options.only_sites:
+            return table
+        column = self.schema.site_column
+        present = {folded(name): name for name in table[column].cat.categories}
+        for name in self.options.only_sites:
+            if folded(name) not in present:
+                raise UserError(f"{source}: there is no site '{name}'. {suggestion(name, present.values())}")
+        sites = table[column].cat.set_categories(
+            sorted({present[folded(name)] for name in self.options.only_sites})
+        )
+        return table.assign(**{column: sites})[sites.notna()].reset_index(drop=True)
+
+    def patients(self, table: pd.DataFrame, *, roster: Sequence[str] | None = None) -> Patients:
+        change, deal = self.options.change, self.options.deal
+        if deal and roster is not None and tuple(roster) != deal.roster:
+            raise UserError("config: `options.deal` makes its own sites, so leave out `sites`.")
+        patients = to_patients(
+            table,
+            self.schema,
+            self.layout,
+            labels=self._labels(table),
+            roster=None if deal else roster,
+            seen=change.seen(table, self.schema) if change else None,
+        )
+        return deal.apply(patients, len(self.layout.classes)) if deal else patients
+
+    def _labels(self, table: pd.DataFrame) -> np.ndarray | None:
+        if self.options.change:
+            return self.options.change.labels(table, self.schema)
+        codes = table[self.schema.label].cat.codes.to_numpy()  # an empty cell has the code of UNLABELLED
+        return codes[first_rows(patient_numbers(table, self.schema))]
+
+    def caveats(self) -> list[str]:
+        caveats = self.options.change.caveats() if self.options.change else []
+        if self.options.deal:
+            caveats.append(f"The sites are simulated: one table was dealt out to {self.options.deal.sites}.")
+        return caveats

@@ -1,0 +1,101 @@
+"""A label cut from the change between two measurements."""
+
+import numpy as np
+import pandas as pd
+import pydantic
+
+from tff_health.errors import UserError
+from tff_health.patients import UNLABELLED
+from tff_health.strict import Strict, suggestion
+from tff_health.tables.assembly import first_rows, patient_numbers
+from tff_health.tables.schema import Schema
+
+_AFTER = "_after"
+
+
+class Change(Strict):
+    """The change in the feature `of`: to the column `after`, or between two visits."""
+
+    of: str
+    cuts: tuple[float, ...]  # where each class but the first begins
+    after: str | None = None
+    start: float | None = None  # the time of the earlier visit; by default, the first with a value
+    end: float | None = None  # the time of the later visit; by default, the last with a value
+    percent: bool = False  # of the earlier value
+
+    @pydantic.model_validator(mode="after")
+    def _is_in_order(self) -> "Change":
+        if list(self.cuts) != sorted(set(self.cuts)):
+            raise ValueError("`cuts` must increase")
+        if self.start is not None and self.end is not None and self.start >= self.end:
+            raise ValueError("`start` must come before `end`")
+        return self
+
+    def check(self, schema: Schema) -> None:
+        numbers = {name: feature for name, feature in schema.features.items() if feature.range}
+        inputs = [feature.column or name for name, feature in schema.features.items()]
+        if self.of not in numbers:
+            problem = f"'{self.of}' is not a numeric feature. {suggestion(self.of, numbers)}"
+        elif len(self.cuts) != len(schema.classes) - 1:
+            problem = f"{len(schema.classes)} classes need {len(schema.classes) - 1} `cuts`."
+        elif numbers[self.of].per_visit == (self.after is not None):
+            problem = "give `after` if, and only if, the feature is not per visit."
+        elif self.after and (self.start, self.end) != (None, None):
+            problem = "`start` and `end` are for a per-visit feature."
+        elif self.after in inputs:
+            problem = f"'{self.after}' gives the label away, so it cannot be a feature."
+        else:
+            return
+        raise UserError(f"config: options.change: {problem}")
+
+    def extended(self, schema: Schema) -> Schema:
+        """`schema` with the later measurement, which is coded like the earlier one."""
+        if self.after is None:
+            return schema
+        after = schema.features[self.of].model_copy(update={"column": self.after, "required": False})
+        return schema.model_copy(update={"features": {**schema.features, _AFTER: after}})
+
+    def labels(self, table: pd.DataFrame, schema: Schema) -> np.ndarray | None:
+        """A class per patient. Whoever lacks either measurement has none."""
+        patients = patient_numbers(table, schema)
+        first = first_rows(patients)
+        if self.after is None:
+            before, after = self._between_visits(table[self.of], table[schema.time_column], patients).T
+        elif _AFTER in table:
+            before, after = table[[self.of, _AFTER]].to_numpy(np.float64)[first].T
+        else:
+            return None
+        change = after - before
+        if self.percent:
+            change = 100 * change / np.where(before == 0, np.nan, np.abs(before))
+        # Values are float32, in which 4.1 - 3.1 falls just short of a cut at 1.
+        slack = 1e-6 * (100 if self.percent else np.maximum(np.abs(before), np.abs(after)))
+        return np.where(np.isnan(change), UNLABELLED, np.digitize(change + slack, self.cuts))
+
+    def _between_visits(self, values: pd.Series, times: pd.Series, patients: np.ndarray) -> np.ndarray:
+        visits = (
+            pd.DataFrame({"patient": patients, "time": times, "value": values}).dropna().sort_values("time")
+        )
+        early = (
+            (visits if self.start is None else visits[visits.time == self.start]).groupby("patient").first()
+        )
+        late = (visits if self.end is None else visits[visits.time == self.end]).groupby("patient").last()
+        pairs = early.join(late, rsuffix="_late")
+        pairs = pairs[pairs.time < pairs.time_late].reindex(range(patients.max(initial=-1) + 1))
+        return pairs[["value", "value_late"]].to_numpy(np.float64)
+
+    def seen(self, table: pd.DataFrame, schema: Schema) -> np.ndarray | None:
+        """The visits that the model may see: those before the one that decides the label."""
+        return None if self.end is None else (table[schema.time_column] < self.end).to_numpy()
+
+    def caveats(self) -> list[str]:
+        if self.after is None and self.end is None:
+            return [
+                f"The label is the change in {self.of} up to each patient's last visit, and the model sees that "
+                "visit unless the patient has more than `max_visits`. The scores then measure reading the "
+                "label, not forecasting it. Set `options.change.end` to hide the visit."
+            ]
+        return [
+            f"The label is the change in {self.of}, and the model sees its starting value. Part of the score "
+            "comes from floors, ceilings and regression to the mean."
+        ]

@@ -1,0 +1,48 @@
+"""The four hospitals of the UCI Heart Disease data, as in FLamby's Fed-Heart-Disease benchmark."""
+
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+
+from tasks.table import TableTask
+from tff_health.errors import UserError
+from tff_health.tables.checking import check_table
+
+FILES = {site: f"processed.{site}.data" for site in ("cleveland", "hungarian", "switzerland", "va")}
+_KEPT = ["age", "sex", "cp", "trestbps", "chol", "fbs", "restecg", "thalach", "exang", "oldpeak"]
+_COLUMNS = [*_KEPT, "slope", "ca", "thal", "num"]
+
+
+class HeartTask(TableTask):
+    """Reads a folder of the publisher's files. Anything else is read as an ordinary table."""
+
+    def read(self, path: Path, *, training: bool = True) -> pd.DataFrame:
+        if not any((path / name).exists() for name in FILES.values()):
+            return super().read(path, training=training)
+        raw = pd.concat(_hospital(path / name).assign(site=site) for site, name in FILES.items())
+        table = check_table(raw, self.schema, source=str(path), training=training)
+        return self._chosen_sites(table, source=str(path)) if training else table
+
+    def caveats(self) -> list[str]:
+        return [
+            *super().caveats(),
+            "The split is FLamby's, which depends on the order and classes of all rows. Epsilon covers "
+            "training on that fixed, public split, not the making of it.",
+        ]
+
+
+def _hospital(path: Path) -> pd.DataFrame:
+    """One hospital's complete rows, with FLamby's split."""
+    from sklearn.model_selection import train_test_split  # slow to import, and building a task must be quick
+
+    try:
+        rows = pd.read_csv(path, header=None, na_values="?", dtype=float).set_axis(_COLUMNS, axis=1)
+        rows = rows[[*_KEPT, "num"]].dropna()
+        ill = (rows["num"] > 0).to_numpy()
+        stratify = ill if np.bincount(ill, minlength=2).min() > 2 else None  # all but Switzerland
+        _, test = train_test_split(rows.index, train_size=0.66, random_state=43, stratify=stratify)
+    except (OSError, ValueError) as error:
+        raise UserError(f"{path}: cannot be read as one of the UCI heart files: {error}") from None
+    rows = rows.assign(split=np.where(rows.index.isin(test), "test", "train"))
+    return rows.set_axis((rows.index + 1).rename("row"))
