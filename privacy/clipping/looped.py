@@ -1,11 +1,10 @@
 """The slow path, for any Keras model: one patient at a time, so that no layer can mix them."""
 
 from collections.abc import Callable
+from typing import Any
 
 import tensorflow as tf
-from tensorflow_federated.python.core.environments.tensorflow_frontend.variable_utils import (
-    create_tensor_variable,
-)
+from tensorflow.python.eager.context import anonymous_name
 
 from privacy.clipping.network import (
     Batch,
@@ -27,10 +26,9 @@ class LoopedNetwork(Network):
         super().__init__(build)
         # Traced now, because Keras behaves differently inside TFF's graphs.
         vector = tf.TensorSpec([None])
-        model = (tf.TensorSpec([self.size]), tf.TensorSpec(self.initial_moments.shape), self.input_specs)
-        self._traced_logits = tf.function(self._keras_logits).get_concrete_function(*model)
-        self._traced_gradient = tf.function(self._keras_gradient).get_concrete_function(
-            *model, tf.TensorSpec([None], tf.int32), Loss(vector, vector)
+        self._traced_logits = self._stateless(self._keras_logits, self.input_specs)
+        self._traced_gradient = self._stateless(
+            self._keras_gradient, self.input_specs, tf.TensorSpec([None], tf.int32), Loss(vector, vector)
         )
 
     def logits(self, weights: tf.Tensor, moments: tf.Tensor, inputs: Inputs) -> tf.Tensor:
@@ -57,27 +55,41 @@ class LoopedNetwork(Network):
         start = (0, ClippedSum(tf.zeros([self.size]), tf.zeros([])))
         return tf.while_loop(lambda row, _: row < tf.size(batch.labels), add_patient, start)[1]
 
-    def _stateless_copy(self, values: list[tf.Tensor]) -> tf.keras.Model:
-        """A model whose variables are plain tensors, so that nothing carries over between calls."""
-        with tf.init_scope(), tf.variable_creator_scope(create_tensor_variable):
-            model = self.build()
-        for variable, value in zip(model.weights, values, strict=True):
-            variable.assign(value)
-        return model
+    def _stateless(self, function: Callable[..., Any], *specs: Any) -> Callable[..., Any]:
+        """`function` of the model's variables, as a function of the weights and the moments.
 
-    def _keras_logits(self, weights: tf.Tensor, moments: tf.Tensor, inputs: Inputs) -> tf.Tensor:
-        return self._stateless_copy(self._all_values(weights, moments))(_unwrapped(inputs), training=False)
+        Each call gets new variables in their place, so that no layer can carry anything over to the next.
+        """
+        traced = tf.function(function).get_concrete_function(*specs)
+        initial = {id(variable): variable.numpy() for variable in traced.variables}
 
-    def _keras_gradient(
-        self, weights: tf.Tensor, moments: tf.Tensor, inputs: Inputs, labels: tf.Tensor, loss: Loss
-    ) -> tuple[tf.Tensor, tf.Tensor]:
+        def on_new_variables(weights: tf.Tensor, moments: tf.Tensor, *arguments: Any) -> Any:
+            given = zip(map(id, self.model.weights), self._all_values(weights, moments), strict=True)
+            values = initial | dict(given)
+            new = {id(old.handle): _new_variable(values[id(old)]) for old in traced.variables}
+            captured = [new.get(id(each), each) for each in traced.captured_inputs]
+            return traced._call_flat(tf.nest.flatten(arguments), captured)
+
+        vectors = tf.TensorSpec([self.size]), tf.TensorSpec(self.initial_moments.shape)
+        return tf.function(on_new_variables, autograph=False).get_concrete_function(*vectors, *specs)
+
+    def _keras_logits(self, inputs: Inputs) -> tf.Tensor:
+        return self.model(_unwrapped(inputs), training=False)
+
+    def _keras_gradient(self, inputs: Inputs, labels: tf.Tensor, loss: Loss) -> tuple[tf.Tensor, tf.Tensor]:
         with tf.GradientTape() as tape:
-            tape.watch(weights)
-            model = self._stateless_copy(self._all_values(weights, moments))
-            logits = model(_unwrapped(inputs), training=True)
-            total = tf.reduce_mean(loss.each(logits, labels)) + sum(model.losses)
-        moved = [tf.convert_to_tensor(moment) for moment in moments_of(model)]
-        return tf.convert_to_tensor(tape.gradient(total, weights)), joined(moved)
+            logits = self.model(_unwrapped(inputs), training=True)
+            total = tf.reduce_mean(loss.each(logits, labels)) + sum(self.model.losses)
+        gradients = tape.gradient(total, self.model.trainable_weights, unconnected_gradients="zero")
+        return joined(gradients), joined(moments_of(self.model))
+
+
+def _new_variable(value: tf.Tensor) -> tf.Tensor:
+    """An anonymous handle makes a new variable each time that it runs."""
+    value = tf.convert_to_tensor(value)
+    handle = tf.raw_ops.VarHandleOp(dtype=value.dtype, shape=value.shape, shared_name=anonymous_name())
+    tf.raw_ops.AssignVariableOp(resource=handle, value=value)
+    return handle
 
 
 def _unwrapped(inputs: Inputs) -> tf.Tensor | list[tf.Tensor]:
