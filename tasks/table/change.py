@@ -91,7 +91,7 @@ class Change(Strict):
     def caveats(self) -> list[str]:
         if self.after is None and self.end is None:
             return [
-                f"The label is the change in {self.of} up to each patient's last visit, and the model sees that "
+                f"The label is the change in {self.of} up to the last visit, and the model sees that "
                 "visit unless the patient has more than `max_visits`. The scores then measure reading the "
                 "label, not forecasting it. Set `options.change.end` to hide the visit."
             ]

@@ -41,31 +41,33 @@ SOURCES = {
 
 
 def download(name: str, folder: Path, *, base_url: str | None = None) -> None:
-    """Fetches the files that `folder` lacks. Each appears whole or not at all."""
+    """Fetches the files that `folder` lacks. Nothing is written until all of them have arrived."""
     source = SOURCES[name]
-    for file in source.files:
-        if (folder / file).exists():
-            continue
-        url = f"{(base_url or source.base_url).rstrip('/')}/{file}"
-        print(f"Fetching {url}", file=sys.stderr)
-        try:
-            content = _fetch(url, source.beginning)
-            folder.mkdir(parents=True, exist_ok=True)
+    base_url = (base_url or source.base_url).rstrip("/")
+    absent = [file for file in source.files if not (folder / file).exists()]
+    contents = {file: _fetch(f"{base_url}/{file}", source.beginning) for file in absent}
+    try:
+        folder.mkdir(parents=True, exist_ok=True)
+        for file, content in contents.items():
             partial = folder / f".{file}.partial"
             partial.write_bytes(content)
             partial.replace(folder / file)
-        except (OSError, ValueError, http.client.HTTPException) as error:
-            raise UserError(f"{url}: {error}. You can also put the file in {folder} yourself.") from None
+    except OSError as error:
+        raise UserError(f"{folder}: cannot be written: {error.strerror}") from None
 
 
 def _fetch(url: str, beginning: bytes) -> bytes:
-    with urllib.request.urlopen(url, timeout=60) as response:
-        content = response.read(_MAX_BYTES)
-        announced = int(response.headers.get("Content-Length", len(content)))
+    print(f"Fetching {url}", file=sys.stderr)
+    try:
+        with urllib.request.urlopen(url, timeout=60) as response:
+            content = response.read(_MAX_BYTES)
+            announced = int(response.headers.get("Content-Length", len(content)))
+    except (OSError, ValueError, http.client.HTTPException) as error:
+        raise UserError(f"{url}: {error}. docs/tables.md says where to get the files by hand.") from None
     if len(content) in (0, _MAX_BYTES) or len(content) != announced:
-        raise ValueError("the download is incomplete")
+        raise UserError(f"{url}: the download is incomplete.")
     if not re.match(beginning, content):
-        raise ValueError("the answer is not the data file")
+        raise UserError(f"{url}: the answer is not the data file. It may have moved.")
     return content
 
 

@@ -23,9 +23,7 @@ from tff_health.tables.schema import Feature
 BLANKS = frozenset(["", "na", "n/a", "#n/a", "nan", "<na>", "null", "#null!", "\\n", ".", "-", "?"])
 _TRUTHS = {"true": "1", "yes": "1", "false": "0", "no": "0"}
 _NUMBER = re.compile(r"[+-]?(\d+\.?\d*|\.\d+)(e[+-]?\d+)?", re.ASCII)
-_GROUPED = {
-    mark: re.compile(rf"[+-]?[1-9]\d{{0,2}}([ '\u2019{mark}]\d{{3}})+([^\d{mark}]\d*)?") for mark in ".,"
-}
+_GROUPED = {mark: re.compile(rf"[+-]?[1-9]\d{{0,2}}([ '{mark}]\d{{3}})+([^\d{mark}]\d*)?") for mark in ".,"}
 _CLEAR_DATES = (
     "%Y/%m/%d",
     "%d.%m.%Y",
@@ -102,21 +100,31 @@ def readings(text: str, marks: str) -> list[float]:
     found = []
     for mark in marks:
         other = "," if mark == "." else "."
-        digits = folded(text).replace("\u2212", "-")
+        digits = folded(text)
         if _GROUPED[other].fullmatch(digits):
-            digits = re.sub(f"[ '\u2019{other}]", "", digits)
+            digits = re.sub(f"[ '{other}]", "", digits)
         if other not in digits and _NUMBER.fullmatch(digits := digits.replace(mark, ".")):
             found.append(float(digits))
     return list(dict.fromkeys(found))
 
 
-def _plain_numbers(raw: pd.Series, decimal: str | None, semicolons: bool) -> np.ndarray | None:
+def _plain_numbers(
+    raw: pd.Series, missing: Iterable[str], decimal: str | None, semicolons: bool
+) -> np.ndarray | None:
     """The fast path, for a column in which every cell is a number or empty."""
     if pd.api.types.is_numeric_dtype(raw):
         return raw.to_numpy(np.float64, na_value=np.nan)
     if raw.dtype != TEXT:
         return None
     cells = pa.array(raw)
+    if (plain := _cast(cells, decimal, semicolons)) is not None:
+        return plain
+    cells = pc.utf8_trim_whitespace(cells)
+    is_blank = pc.is_in(pc.ascii_lower(cells), pa.array([*BLANKS, *map(str.lower, missing)], cells.type))
+    return _cast(pc.if_else(is_blank, None, cells), decimal, semicolons)
+
+
+def _cast(cells: pa.Array, decimal: str | None, semicolons: bool) -> np.ndarray | None:
     if decimal == "," or (semicolons and decimal is None):
         doubtful = r"\." if decimal else r"^[+-]?[1-9]\d{0,2}\.\d{3}$"
         if pc.any(pc.match_substring_regex(cells, doubtful)).as_py():
@@ -141,20 +149,22 @@ def numbers(raw: pd.Series, feature: Feature, *, decimal: str | None, semicolons
             return math.nan
         if (low, high) == (0, 1):
             text = _TRUTHS.get(text, text)
-        marks = decimal or ("," if semicolons and "." not in text else ".,")
+        customary, other = (",", ".") if semicolons else (".", ",")
+        marks = decimal or (".," if other in text else customary)
         found = readings(text.removesuffix(unit), marks)
         if not found:
             raise BadCell("is not a number. If it is a code, list it under `missing` or `recode`.")
         possible = [number for number in found if low <= number * feature.scale + feature.offset <= high]
         if len(possible) > 1:
             raise BadCell(f"may be {min(found):g} or {max(found):g}. Set `schema.decimal` to '.' or ','.")
-        return (possible or found)[0]
+        return math.nan if found[0] in codes else (possible or found)[0]
 
-    plain = None if feature.recode else _plain_numbers(raw, decimal, semicolons)
+    plain = None if feature.recode else _plain_numbers(raw, feature.missing, decimal, semicolons)
     if plain is None:
         parsed = _each_distinct(raw, parse, math.nan, feature.recode, feature.missing)
     else:
-        parsed = Parsed(np.where(np.isin(plain, codes), np.nan, plain) if codes else plain)
+        stored = np.array(codes, np.float32 if raw.dtype == np.float32 else np.float64)
+        parsed = Parsed(np.where(np.isin(plain, stored), np.nan, plain) if codes else plain)
     with np.errstate(over="ignore"):  # the range check reports what overflows
         values = (parsed.values * feature.scale + feature.offset).astype(np.float32)
     return dataclasses.replace(parsed, values=values)
@@ -209,7 +219,7 @@ def times(raw: pd.Series, recode: Mapping[str, str], *, date_format: str | None)
             return math.nan
         if date := date_of(text, date_format):
             kinds.add("dates")
-            return date.replace(tzinfo=date.tzinfo or datetime.timezone.utc).timestamp() / 86_400
+            return date.replace(tzinfo=date.tzinfo or datetime.UTC).timestamp() / 86_400
         if (found := readings(text, ".,")) and math.isfinite(found[0]):
             kinds.add("numbers")
             return min(found, key=abs)

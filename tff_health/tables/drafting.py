@@ -14,6 +14,7 @@ from tff_health.errors import UserError
 from tff_health.tables import cells
 from tff_health.tables.files import find_files
 from tff_health.tables.headers import folded
+from tff_health.tables.limits import LIMITS
 from tff_health.tables.schema import Feature
 
 _SAMPLED_CELLS = 20_000_000
@@ -38,20 +39,17 @@ def draft_schema(path: Path) -> str:
     roles = _roles(table)
     columns = {name: _describe(table[name]) for name in table if name not in roles.values()}
     features = {name: feature for name, feature in columns.items() if feature}
-    if "label" not in roles:
-        few = [name for name in features if 2 <= len(_levels(table[name])) <= 10]
-        roles |= {"label": few[-1]} if few else {}
-        features.pop(roles.get("label", ""), None)
 
     schema: dict[str, Any] = {"public": False, **roles}
     if "time" in roles:
         by_patient = table.groupby(roles["id"])
-        schema["max_visits"] = int(by_patient.size().max())
+        schema["max_visits"] = min(int(by_patient.size().max()), LIMITS["visits"])
         for name, feature in features.items():
             if by_patient[name].nunique().max() > 1:
                 feature["per_visit"] = True
     else:
-        features = _with_wide_visits(features)
+        times = _join_wide_visits(features)
+        schema |= {"visit_times": times} if times else {}
     if "label" in roles:
         schema["classes"] = _levels(table[roles["label"]])[:_MOST_CATEGORIES]
 
@@ -105,6 +103,9 @@ def _roles(table: pd.DataFrame) -> dict[str, str]:
             roles[role] = names[0]
     if "id" not in roles or table[roles["id"]].is_unique:
         roles.pop("time", None)
+    last = table.columns[-1]  # where, by custom, the label stands
+    if "label" not in roles and last not in roles.values() and 2 <= table[last].nunique() <= 5:
+        roles["label"] = last
     return roles
 
 
@@ -151,8 +152,8 @@ def _rounded_out(low: float, high: float) -> list[float]:
     return [round(low, digits), round(high if high > low else low + step, digits)]
 
 
-def _with_wide_visits(features: dict[str, dict[str, Any]]) -> dict[str, dict[str, Any]]:
-    """Joins numeric columns such as vas_wk1 and vas_wk2 into one per-visit feature."""
+def _join_wide_visits(features: dict[str, dict[str, Any]]) -> list[int]:
+    """Joins numeric columns such as vas_wk1 and vas_wk2 into one per-visit feature, and gives their times."""
     series: dict[str, dict[int, str]] = defaultdict(dict)
     for name, feature in features.items():
         match = re.fullmatch(
@@ -162,9 +163,8 @@ def _with_wide_visits(features: dict[str, dict[str, Any]]) -> dict[str, dict[str
             series[match[1]][int(match[2])] = name
     series = {stem: names for stem, names in series.items() if len(names) > 1}
     times = sorted({time for names in series.values() for time in names})
-    features = dict(features)
     for stem, names in series.items():
         bounds = [bound for name in names.values() for bound in features.pop(name)["range"]]
         columns = [names.get(time) for time in times]
         features[stem] = {"range": [min(bounds), max(bounds)], "per_visit": True, "columns": columns}
-    return features
+    return times

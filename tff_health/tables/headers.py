@@ -9,15 +9,16 @@ from tff_health.errors import UserError
 from tff_health.tables.limits import enforce
 
 SEARCHED_ROWS = 50  # how far down a title may push the header
+_TYPOGRAPHY = str.maketrans("\u2018\u2019\u2013\u2212", "''--", "\u200b\ufeff")
 
 
 def folded(text: str) -> str:
-    """`text` without differences of letter case, spacing or Unicode form."""
-    return " ".join(unicodedata.normalize("NFKC", text).casefold().split())
+    """`text` without differences of letter case, spacing or typography."""
+    return " ".join(unicodedata.normalize("NFC", text).translate(_TYPOGRAPHY).casefold().split())
 
 
 def _plain(name: str) -> str:
-    return re.sub(r"[\s_\-\ufeff\u200b]+", "", folded(name))
+    return re.sub(r"[\s_\-]+", "", folded(name))
 
 
 def count_matches(row: Sequence[str], wanted: Collection[str] | None) -> int:
