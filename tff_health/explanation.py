@@ -104,7 +104,7 @@ def main_reasons(
     columns = {}
     for rank, chosen in enumerate(np.argsort(-gains, axis=1).T[:_REASONS], 1):
         gain = gains[patients, chosen]
-        columns[f"reason_{rank}"] = np.where(gain > 0, names[chosen], None)
+        columns[f"reason_{rank}"] = np.where(gain > 0, names[chosen], "")
         columns[f"reason_{rank}_shap"] = np.where(gain > 0, gain, np.nan)
     return columns
 

@@ -20,7 +20,7 @@ from tff_health.report.parts import Figure
 COLOURS = ("#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#000000")
 BLUE, GREY = COLOURS[0], "#A6A6A6"
 _MARKERS = "osD^vPX*"
-_WIDTH = 7.0  # inches
+_WIDTH, _LEGEND_HEIGHT = 7.0, 0.25  # inches
 _STYLE: dict[Any, Any] = {
     "text.parse_math": False,  # a user's $ is a dollar
     "font.size": 8,
@@ -54,7 +54,8 @@ def render(figure: Figure, *formats: str, dpi: int = 200) -> dict[str, bytes]:
         canvas = Canvas((_WIDTH, figure.height), dpi)
         FigureCanvasAgg(canvas)
         figure.draw(canvas)
-        canvas.tight_layout(pad=0.6, w_pad=1.2, h_pad=1.2)
+        bottom = _LEGEND_HEIGHT / figure.height * len(canvas.legends)
+        canvas.tight_layout(pad=0.6, w_pad=1.2, h_pad=1.2, rect=(0, bottom, 1, 1))
         canvas.set_layout_engine(None)
         files = {kind: io.BytesIO() for kind in formats}
         for kind, file in files.items():
@@ -112,7 +113,7 @@ def stacks(axes: Axes, labels: Sequence[str], shares: Mapping[str, Values]) -> N
     for at, (name, style) in enumerate(shades(list(shares)).items()):
         widths = np.nan_to_num(floats(shares[name]))
         drawn = axes.barh(range(len(labels)), widths, 0.75, left, label=label(name), **style)
-        texts = [f"{each:.1f}" * int(each >= 5) for each in widths]
+        texts = [f"{each:.1f}" * int(each >= 4) for each in widths]
         ink = "white" if at >= len(shares) / 2 else "black"
         axes.bar_label(drawn, texts, label_type="center", fontsize=7, color=ink)
         left += widths
@@ -144,6 +145,12 @@ def legend(axes: Axes, *, below: bool = False) -> None:
         axes.legend(loc="upper center", bbox_to_anchor=(0.5, 0), borderaxespad=4.2, ncols=2, columnspacing=1)
     else:
         axes.legend(loc="upper left", bbox_to_anchor=(1, 1))
+
+
+def shared_legend(canvas: Canvas) -> None:
+    """One line under all the panels, for a few series that each of them has."""
+    handles, labels = canvas.axes[0].get_legend_handles_labels()
+    canvas.legend(handles, labels, loc="lower center", ncols=len(labels), borderaxespad=0.1)
 
 
 def short(text: str, width: int = 36) -> str:

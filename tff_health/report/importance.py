@@ -66,7 +66,7 @@ def _features(found: Attributions, layout: Layout, sample: Patients) -> list[dic
 
 def _described(name: str | None, layout: Layout) -> dict[str, str | None]:
     if name is None:
-        return {"title": "Visits attended", "unit": None, "group": None}
+        return {"title": "Visits attended", "unit": None, "group": "attendance"}
     feature = layout.features[name]
     return {"title": feature.title or feature.column or name, "unit": feature.unit, "group": feature.group}
 

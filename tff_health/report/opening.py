@@ -12,6 +12,10 @@ _PROTOCOLS = {
     "leave-one-site-out": "on each site in turn, which was left out of training",
     "given": "on the table's own test rows",
 }
+_SYNTHETIC = "The cohort is synthetic: a pattern in it is a setting of the generator, not a clinical finding."
+_EXACT = (
+    "This report holds exact statistics, which no privacy guarantee covers. It is for whoever holds the data."
+)
 
 
 def title(run: Run) -> str:
@@ -19,7 +23,7 @@ def title(run: Run) -> str:
 
 
 def answer(run: Run) -> list[str]:
-    method, baseline = run.methods[run.featured], run.results.get("baseline")
+    method, baseline = run.methods[run.featured], run.results.get("baseline", "")
     sentences = [f"{run.featured} reached {_scores(method)}, {_protection(method)}."]
     if baseline in run.methods and baseline != run.featured:
         other = run.methods[baseline]
@@ -31,7 +35,8 @@ def setting(run: Run) -> str:
     data, seeds = run.data, run.results.get("seeds") or 1
     kind = "synthetic patients" if data.get("synthetic") else "patients"
     patients = f"{data['patients']:,.0f} {kind}" if data.get("patients") else kind
-    sites = f" at {plural(len(data['sites']), 'site')}" if data.get("sites") else ""
+    names = [name for name, size in (data.get("sites") or {}).items() if size] or data.get("roster")
+    sites = f" at {plural(len(names), 'site')}" if names else ""
     source = f", from {PurePath(data['source']).name}" if data.get("source") else ""
     protocol = _PROTOCOLS.get(run.results.get("protocol", ""), "on test patients")
     text = f"The data are {patients}{sites}{source}. Scores were measured {protocol}"
@@ -42,21 +47,17 @@ def setting(run: Run) -> str:
 
 
 def warnings(run: Run) -> list[str]:
-    synthetic = (
-        "The cohort is synthetic: a pattern in it is a setting of the generator, not a clinical finding."
-    )
     return [
-        *[synthetic] * bool(run.data.get("synthetic")),
+        *[_SYNTHETIC] * bool(run.data.get("synthetic")),
         *(run.data.get("caveats") or ()),
-        "The scores carry noise, which protects the test patients."
-        if run.noised
-        else "This report holds exact statistics, which no privacy guarantee covers. "
-        "It is for whoever holds the data.",
+        *[_EXACT] * (not run.results.get("noised")),
     ]
 
 
 def _scores(method: Values) -> str:
-    text = f"an accuracy of {number(method.get('accuracy'))}"
+    if method.get("accuracy") is None:
+        return "the end of training but has no test scores"
+    text = f"an accuracy of {number(method['accuracy'])}"
     ends = (method.get("interval") or {}).get("accuracy")
     if ends and None not in ends:
         text += f" (95% interval {number(ends[0])} to {number(ends[1])})"

@@ -35,11 +35,6 @@ class Run:
         return self.results.get("data") or {}
 
     @property
-    def noised(self) -> bool:
-        """Whether these are a coordinator's results, which hold nothing exact."""
-        return bool(self.results.get("noised"))
-
-    @property
     def featured(self) -> str:
         """The method that the report looks at most closely."""
         return self.findings.get("featured") or self.results.get("release") or next(iter(self.methods))

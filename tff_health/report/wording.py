@@ -3,6 +3,8 @@
 from collections.abc import Mapping, Sequence
 from typing import Any
 
+import numpy as np
+
 ABSENT = "\N{EN DASH}"
 SCORES = {
     "accuracy": "Accuracy",
@@ -31,7 +33,7 @@ def significant(value: float | None, digits: int = 3) -> str:
     if value is None:
         return ABSENT
     rounded = float(f"{value:.{digits}g}")
-    return f"{rounded:,.0f}" if abs(rounded) >= 1000 else f"{rounded:g}"
+    return f"{rounded:,.0f}" if abs(rounded) >= 1000 else np.format_float_positional(rounded, trim="-")
 
 
 def percent(share: float | None, digits: int = 1) -> str:
@@ -39,7 +41,7 @@ def percent(share: float | None, digits: int = 1) -> str:
 
 
 def count_and_share(count: float, total: float) -> str:
-    return f"{count:,.0f} ({count / total:.1%})"
+    return f"{count:,.0f} ({count / total:.1%})" if total else ABSENT
 
 
 def plus_minus(mean: float | None, spread: float | None, digits: int = 3) -> str:

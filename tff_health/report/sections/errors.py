@@ -50,12 +50,12 @@ def confusion_figure(matrices: Mapping[str, Any], classes: Sequence[str]) -> Fig
             if at % across == 0:
                 axes.set_yticks(range(len(names)), names)
                 axes.set_ylabel("Actual")
-            if at + across >= len(matrices):
+            if at // across == down - 1:
                 axes.set_xticks(range(len(names)), names, rotation=40, ha="right", rotation_mode="anchor")
                 axes.set_xlabel("Predicted")
 
     note = "Each row adds up to 100%. A blank cell holds less than 0.5%."
-    height = 0.6 + down * (1.7 if across > 2 else 2.4)
+    height = 0.7 + down * (1.55 if across > 2 else 2.4)
     return Figure("confusion", "Confusion matrices (% of each actual class)", draw, height, note)
 
 

@@ -2,8 +2,8 @@
 
 import collections
 
-import matplotlib
 import numpy as np
+from matplotlib.colors import LinearSegmentedColormap
 from matplotlib.figure import Figure as Canvas
 
 from tff_health.report import charts
@@ -11,7 +11,9 @@ from tff_health.report.parts import Figure, Part, Row, Section, Table
 from tff_health.report.run import Run, Values
 from tff_health.report.wording import ABSENT, number, percent, spoken
 
+_HEAT = LinearSegmentedColormap.from_list("", [charts.BLUE, "#DDD0C8", "#D55E00"]).with_extremes(bad="#555")
 TOP = 20
+RANKING_NOTE = "The mean is over patients and classes. Shares are of the sum over all features."
 
 
 def section(run: Run) -> Section:
@@ -31,9 +33,6 @@ def section(run: Run) -> Section:
     return Section("Feature importance", parts)
 
 
-RANKING_NOTE = "The mean is over patients and classes. Shares are of the sum over all features."
-
-
 def shares(found: Values) -> dict[str, float]:
     """Of each feature, by name."""
     total = sum(each["mean"] for each in found["features"])
@@ -47,7 +46,7 @@ def top_rows(found: Values) -> list[Row]:
             "Rank": str(rank),
             "Feature": each["title"],
             "Unit": each["unit"] or ABSENT,
-            "Mean |SHAP|": number(each["mean"], 4),
+            "Mean |SHAP|": number(each["mean"]),
             "Share": percent(share[each["name"]]),
         }
         for rank, each in enumerate(found["features"][:TOP], 1)
@@ -62,11 +61,9 @@ def beeswarm(found: Values) -> Figure:
     def draw(canvas: Canvas) -> None:
         axes = canvas.subplots()
         axes.axvline(0, color=charts.GREY, linewidth=0.6, zorder=0)
-        colours = matplotlib.colors.LinearSegmentedColormap.from_list("", [charts.BLUE, "#DDD0C8", "#D55E00"])
-        colours = colours.with_extremes(bad="#555555")
-        dots = axes.scatter(values, heights, 6, ranks, cmap=colours, vmin=0, vmax=1, lw=0, plotnonfinite=True)
+        dots = axes.scatter(values, heights, 6, ranks, cmap=_HEAT, vmin=0, vmax=1, lw=0, plotnonfinite=True)
         charts.rows(axes, [each["title"] for each in features])
-        axes.set_xlabel(f"SHAP value: change in the probability of {charts.short(spoken(found['class']))!r}")
+        axes.set_xlabel(f"SHAP value: change in the probability of “{charts.short(spoken(found['class']))}”")
         scale = canvas.colorbar(dots, label="The feature's value", aspect=40, fraction=0.03)
         scale.set_ticks([0, 1], labels=["Low", "High"])
 
@@ -94,7 +91,8 @@ def _groups(found: Values) -> Table:
         {"Group": spoken(name), "Features": str(len(members)), "Share": percent(sum(members))}
         for name, members in sorted(groups.items(), key=lambda group: -sum(group[1]))
     ]
-    return Table("shap-groups", "Importance by group of features", rows if len(rows) > 1 else [])
+    is_grouped = any(each["name"] and each["group"] for each in found["features"])
+    return Table("shap-groups", "Importance by group of features", rows if is_grouped else [])
 
 
 def _branches(found: Values) -> Table:
@@ -103,7 +101,7 @@ def _branches(found: Values) -> Table:
     sums = {"Static features": static} | {f"Visit {at}": each for at, each in enumerate(visits, 1)}
     total = sum(sums.values()) or 1
     rows = [
-        {"Inputs": name, "Sum of mean |SHAP|": number(each, 4), "Share": percent(each / total)}
+        {"Inputs": name, "Sum of mean |SHAP|": number(each), "Share": percent(each / total)}
         for name, each in sums.items()
     ]
     return Table("shap-visits", "Importance of the static branch and of each visit", rows)

@@ -27,21 +27,17 @@ def _release(run: Run) -> list[str]:
     if not name:
         return ["This run released no model, so nothing in its folder is covered by a privacy guarantee."]
     epsilon, privacy = run.methods[name]["epsilon"], run.methods[name]["privacy"]
+    delta = significant(privacy["delta"])
     # Past this, the factor says nothing that a reader could use.
     factor = significant(math.exp(epsilon)) if epsilon < 10 else f"exp({significant(epsilon)})"
     return [
         f"The folder release/ holds the model of {name}, and is the only part to share. It is differentially "
-        f"private with epsilon {significant(epsilon)} and delta {privacy['delta']:g}: adding or removing one "
+        f"private with epsilon {significant(epsilon)} and delta {delta}: adding or removing one "
         "patient, with all their records, changes the probability of any conclusion drawn from it by a "
         f"factor of at most {factor}, plus delta. Training trusts {privacy['trusts']}.",
         "The guarantee assumes that each patient is at one site. It covers one model: not other folds, seeds "
-        "or methods, not a choice among runs by their exact scores, and not timing."
-        + (
-            ""
-            if run.noised
-            else " Nor does it cover this report. In this run one process held every site's patients, "
-            "so the secure sum was exercised but hid nothing from that process."
-        ),
+        "or methods, not exact scores or a choice among runs by them, and not timing. Where one process "
+        "simulates every site, as in “tff-health run”, the secure sum hides nothing from that process.",
     ]
 
 
@@ -53,7 +49,7 @@ def _guarantees(run: Run, stated: Values) -> Table:
             "Trusts": wording.spoken(privacy["trusts"]),
             "Accountant": _ACCOUNTANTS[privacy["accountant"]],
             "Epsilon": wording.epsilon(run.methods[name]),
-            "Delta": f"{privacy['delta']:g}",
+            "Delta": significant(privacy["delta"]),
         }
         for name, privacy in stated.items()
     ]

@@ -12,7 +12,8 @@ _OTHERS = {"macro_f1": "Macro F1", "sensitivity": "Sensitivity", "specificity": 
 
 
 def section(run: Run) -> Section:
-    return Section("Scores", [_table(run), _figure(run), _differences(run), _spread(run), _methods(run)])
+    figure = [_figure(run)] if run.having("interval") else []
+    return Section("Scores", [_table(run), *figure, _differences(run), _spread(run), _methods(run)])
 
 
 def _table(run: Run) -> Table:
@@ -29,10 +30,10 @@ def _table(run: Run) -> Table:
 
 
 def _figure(run: Run) -> Figure:
-    names, drawn = list(run.methods), [score for score in _DRAWN if run.having(score)] or _DRAWN[:1]
+    names = list(run.methods)
 
     def draw(canvas: Canvas) -> None:
-        for axes, score in zip(charts.panels(canvas, len(drawn), sharey=True), drawn, strict=True):
+        for axes, score in zip(charts.panels(canvas, len(_DRAWN), sharey=True), _DRAWN, strict=True):
             for row, (name, style) in enumerate(charts.looks(names).items()):
                 ends = (run.methods[name].get("interval") or {}).get(score) or [None, None]
                 axes.plot(charts.floats(ends), [row, row], color=style["color"])
@@ -42,8 +43,7 @@ def _figure(run: Run) -> Figure:
             axes.grid()
             charts.rows(axes, names)
 
-    caption = "Test scores" + ", with 95% intervals" * bool(run.having("interval"))
-    return Figure("scores", caption, draw, 0.7 + 0.2 * len(names))
+    return Figure("scores", "Test scores, with 95% intervals", draw, 0.7 + 0.2 * len(names))
 
 
 def _differences(run: Run) -> Table:

@@ -21,7 +21,7 @@ def section(run: Run) -> Section:
 
 
 def costs(method: Values) -> Row:
-    curve = method.get("curve") or []
+    curve = [each for each in method.get("curve") or () if each["accuracy"] is not None]
     reached = next((str(each["round"]) for each in curve if each["accuracy"] >= 0.9), "not reached")
     return {
         "Rounds": wording.number(method.get("rounds"), 0),
@@ -49,10 +49,12 @@ def rounds_to_converge(curve: list[Values]) -> int | None:
 
 
 def _curves(run: Run) -> Figure:
-    titles = {"accuracy": "Validation accuracy", "loss": "Validation loss (cross-entropy)"}
+    titles = {"accuracy": "Validation accuracy"}
+    if any(each.get("loss") is not None for curve in run.having("curve").values() for each in curve):
+        titles["loss"] = "Validation loss (cross-entropy)"
 
     def draw(canvas: Canvas) -> None:
-        for axes, (key, title) in zip(charts.panels(canvas, 2), titles.items(), strict=True):
+        for axes, (key, title) in zip(charts.panels(canvas, len(titles)), titles.items(), strict=True):
             curves = {
                 name: [[each.get(part) for each in curve] for part in ("round", key)]
                 for name, curve in run.having("curve").items()
