@@ -21,7 +21,7 @@ from tff_health.tables.formats import READERS, Batch, Request, read_text
 from tff_health.tables.limits import enforce
 
 _UNREADABLE = (
-    *(OSError, EOFError, UnicodeError, NotImplementedError, csv.Error, zipfile.BadZipFile, zlib.error),
+    *(OSError, EOFError, NotImplementedError, csv.Error, zipfile.BadZipFile, zlib.error),
     *(pa.ArrowException, CalamineError, pyreadstat.ReadstatError, pyreadstat.PyreadstatError),
 )
 
@@ -30,6 +30,8 @@ _UNREADABLE = (
 def _blaming(source: str) -> Iterator[None]:
     try:
         yield
+    except UnicodeError:
+        raise UserError(f"{source}: some of its text cannot be decoded. Save it as UTF-8.") from None
     except _UNREADABLE as error:
         reason = getattr(error, "strerror", None) or error
         raise UserError(f"{source}: cannot be read: {reason}") from None

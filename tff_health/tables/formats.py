@@ -24,6 +24,7 @@ from tff_health.tables.limits import enforce
 
 TEXT = pd.StringDtype("pyarrow")
 BLOCK_BYTES = 16 * 2**20
+_MOST_LINES_IN_A_CELL = 1_000
 
 
 @dataclasses.dataclass(frozen=True)
@@ -47,12 +48,10 @@ def _numbered(cells: pd.DataFrame, first: int) -> pd.DataFrame:
     return cells
 
 
-def _frames(stream: Any, schema: pa.Schema, found: dict[str, str], first: int) -> Iterator[pd.DataFrame]:
-    """Arrow batches as frames, with the column `found[name]` under `name`."""
-    for batch in itertools.chain([schema.empty_table()], stream):
-        part = batch.select(list(found.values())).rename_columns(list(found))
-        yield _numbered(part.to_pandas(types_mapper={pa.string(): TEXT}.get, ignore_metadata=True), first)
-        first += batch.num_rows
+def _frame(rows: pa.Table | pa.RecordBatch, found: dict[str, str], first: int) -> pd.DataFrame:
+    """Arrow's rows, with the column `found[name]` under `name`."""
+    wanted = rows.select(list(found.values())).rename_columns(list(found))
+    return _numbered(wanted.to_pandas(types_mapper={pa.string(): TEXT}.get, ignore_metadata=True), first)
 
 
 def _find_header(text: str, request: Request) -> tuple[str, list[str], int]:
@@ -86,49 +85,69 @@ def read_text(file: IO[bytes], request: Request) -> Iterator[Batch]:
         raise UserError(f"{request.source}: the file is empty.")
     delimiter, header, skipped = _find_header(str(decoded), request)
     found = {name: str(i) for name, i in locate(header, request.columns, request.source).items()}
+    file.seek(0)
+    with io.TextIOWrapper(file, decoded.encoding) as text:
+        for _ in range(skipped):
+            text.readline()
+        first = skipped + 1
+        blocks = iter(partial(_next_block, text), "") if found else ()
+        for block in itertools.chain([""], blocks):
+            rows = _parse_block(block, delimiter, len(header), set(found.values()), request.source, first)
+            yield Batch(_frame(rows, found, first), header, semicolons=delimiter == ";")
+            first += len(rows)
+
+
+def _next_block(text: IO[str]) -> str:
+    """Whole rows. Arrow's own streaming reads ahead on a thread, which aborts a process that exits early."""
+    lines = [text.read(BLOCK_BYTES), text.readline(BLOCK_BYTES)]
+    quotes = sum(line.count('"') for line in lines)
+    while quotes % 2 and len(lines) < _MOST_LINES_IN_A_CELL:
+        lines.append(text.readline(BLOCK_BYTES))
+        quotes += lines[-1].count('"')
+    return "".join(lines)
+
+
+def _parse_block(
+    block: str, delimiter: str, count: int, wanted: set[str], source: str, first: int
+) -> pa.Table:
+    """The `wanted` of `count` columns, which are named by their position, as text."""
     ragged = []
 
     def on_ragged_row(row: pyarrow.csv.InvalidRow) -> str:
-        if not row.text.strip(f"{delimiter} \t\x1a"):
-            return "skip"
-        ragged.append(row)
-        return "error"
+        if row.text.strip(f"{delimiter} \t\x1a"):
+            ragged.append(row)
+        return "skip"
 
-    def parse() -> Iterator[pa.RecordBatch]:
-        file.seek(0)
-        names = [str(i) for i in range(len(header))]
-        yield from pyarrow.csv.open_csv(
-            file,
-            pyarrow.csv.ReadOptions(
-                column_names=names,
-                skip_rows=skipped,
-                encoding=decoded.encoding,
-                block_size=BLOCK_BYTES,
-                use_threads=False,  # or Arrow does not know the number of a ragged row
-            ),
-            pyarrow.csv.ParseOptions(
-                delimiter=delimiter,
-                newlines_in_values=True,
-                ignore_empty_lines=False,
-                invalid_row_handler=on_ragged_row,
-            ),
-            pyarrow.csv.ConvertOptions(
-                column_types=schema, include_columns=schema.names, null_values=[""], strings_can_be_null=True
-            ),
-        )
-
-    schema = pa.schema(dict.fromkeys(found.values(), pa.string()))
-    has_rows = any(itertools.islice(io.StringIO(str(decoded), newline=None), skipped, None))
-    try:
-        for cells in _frames(parse() if found and has_rows else (), schema, found, skipped + 1):
-            yield Batch(cells, header, semicolons=delimiter == ";")
-    except pa.ArrowInvalid:
-        if not ragged:
-            raise
+    # The block ends with an empty row, which only a quote that is never closed can swallow.
+    content = (block.removesuffix("\n") + "\n\n").encode()
+    rows = pyarrow.csv.read_csv(
+        pa.BufferReader(content),
+        pyarrow.csv.ReadOptions(
+            column_names=[str(i) for i in range(max(count, 1))],
+            block_size=len(content),
+            use_threads=False,  # or Arrow does not know the number of a ragged row
+        ),
+        pyarrow.csv.ParseOptions(
+            delimiter=delimiter,
+            newlines_in_values=True,
+            ignore_empty_lines=False,
+            invalid_row_handler=on_ragged_row,
+        ),
+        pyarrow.csv.ConvertOptions(
+            column_types=dict.fromkeys(wanted, pa.string()),
+            include_columns=list(wanted),
+            null_values=[""],
+            strings_can_be_null=True,
+        ),
+    )
+    if ragged:
         raise UserError(
-            f"{request.source}, row {ragged[0].number}: {ragged[0].actual_columns} cells, but the header "
-            f"has {len(header)}. Look for a stray {delimiter!r} or quote, or a note below the table."
-        ) from None
+            f"{source}, row {first + ragged[0].number - 1}: {ragged[0].actual_columns} cells, but the header "
+            f"has {count}. Look for a stray {delimiter!r} or quote, or a note below the table."
+        )
+    if any(column[-1].is_valid for column in rows.columns):
+        raise UserError(f"{source}, row {first + len(rows) - 1}: a quote opens here and never closes.")
+    return rows.slice(0, len(rows) - 1 if block else 0)
 
 
 def _cell_text(cell: Any) -> str:
@@ -171,9 +190,11 @@ def read_parquet(file: IO[bytes], request: Request) -> Iterator[Batch]:
     header = parquet.schema_arrow.names
     found = {name: header[i] for name, i in locate(header, request.columns, request.source).items()}
     enforce("rows", parquet.metadata.num_rows, request.source)
-    stream = parquet.iter_batches(columns=list(dict.fromkeys(found.values())))
-    for cells in _frames(stream, parquet.schema_arrow, found, 1):
-        yield Batch(cells, header)
+    stream = parquet.iter_batches(columns=list(dict.fromkeys(found.values())), use_threads=False)
+    first = 1
+    for rows in itertools.chain([parquet.schema_arrow.empty_table()], stream):
+        yield Batch(_frame(rows, found, first), header)
+        first += len(rows)
 
 
 def read_statistical(read: Callable, file: IO[bytes], request: Request) -> Iterator[Batch]:

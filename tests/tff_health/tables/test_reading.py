@@ -115,11 +115,16 @@ def test_two_sheets_with_the_columns_are_ambiguous(tmp_path):
 
 
 @pytest.mark.parametrize(
-    ("last", "message"), [("x,a,5,male,worse,", ", column 'weight'"), ("x,a", ": 2 cells")]
+    ("last", "message"),
+    [
+        ("x,a,5,male,worse,", ", column 'weight'"),
+        ("x,a", ": 2 cells"),
+        ('x,a,70,male,worse,"open\ny,a,70,male,worse,', ": a quote"),
+    ],
 )
 def test_row_numbers_count_titles_and_empty_rows_across_batches(tmp_path, monkeypatch, last, message):
     monkeypatch.setattr(formats, "BLOCK_BYTES", 256)
-    rows = [f"{i},Zürich,70,male,worse," for i in range(50)]
+    rows = [f'{i},Zürich,70,male,worse,"two\nlines"' for i in range(50)]
     (tmp_path / "a.csv").write_bytes("\n".join(["Title", "", CSV.split()[0], "", *rows, last]).encode())
     with pytest.raises(UserError, match=f"a.csv, row 55{message}"):
         read_table(tmp_path / "a.csv", SCHEMA)
