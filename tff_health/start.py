@@ -10,6 +10,7 @@ import tensorflow_federated as tff
 from privacy import statistics as noised_statistics
 from privacy.clipping import Loss, Network
 from privacy.clipping.network import flattened
+from privacy.held_out import HeldOutQuery
 from privacy.party import Party
 from privacy.statistics import Statistics, StatisticsQuery
 from tff_health.config import Settings
@@ -49,7 +50,7 @@ def public_size(recipe: Recipe, name: str, own_statistics: np.ndarray) -> int:
 
 
 @functools.cache
-def statistics_sum(query: StatisticsQuery, sites: int) -> Lowered:
+def statistics_sum(query: StatisticsQuery | HeldOutQuery, sites: int) -> Lowered:
     with COMPILING:
         process = query.secure_sum(sites).create(tff.TensorType(np.float64, [query.size]))
         return Lowered(process.next)
@@ -62,6 +63,7 @@ class Setup:
     recipe: Recipe
     total: Sequence[float]  # of the sites' statistics
     sites: int
+    largest_site: int = 0  # a public bound, for sites that cannot trust `total` to size the secure sum
 
     @functools.cached_property
     def statistics(self) -> Statistics:
@@ -82,7 +84,10 @@ class Setup:
 
     @functools.cached_property
     def compiled(self) -> Compiled:
-        return self.recipe.compiled(self.plan, self.statistics, self.sites)
+        sizing = self.statistics
+        if sizing.patients < self.largest_site:
+            sizing = dataclasses.replace(sizing, class_counts=np.array([self.largest_site]))
+        return self.recipe.compiled(self.plan, sizing, self.sites)
 
     @functools.cached_property
     def encoding(self) -> Encoding:

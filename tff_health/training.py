@@ -18,7 +18,10 @@ from tff_health.start import Setup
 
 Record = dict[str, float]
 _CHECKPOINT_SECONDS = 0.2  # what a crash can lose
-_VALIDATIONS = 25
+
+
+class RoundLost(Exception):
+    """A site dropped out, so the round has no result. It stays charged."""
 
 
 @dataclasses.dataclass
@@ -45,11 +48,12 @@ def train(
     checkpoint: Path,
     validate: Callable[[State], Record],
     watch: Callable[[Record, int], None],
+    validations: int = 25,
 ) -> Progress:
     """Continues from `checkpoint` if there is one. The ledger alone decides how many rounds are left.
 
-    `run_round` gets the state and a number that no other charged round has. `watch` gets each record and
-    the planned number of rounds.
+    `run_round` gets the state and a number that no other charged round has, and may raise `RoundLost`.
+    `watch` gets each record and the planned number of rounds.
     """
     budget, rounds = setup.recipe.budget, setup.recipe.allowance(setup.plan).rounds
     tolerance = setup.settings.tolerance if budget is None else None
@@ -69,7 +73,11 @@ def train(
                 number = ledger.charge("training", allowed=rounds) if ledger else len(progress.history)
             except BudgetSpent:
                 break
-            outcome = run_round(progress.state, number)
+            try:
+                outcome = run_round(progress.state, number)
+            except RoundLost:
+                progress.save(checkpoint)
+                continue
             record = _record(outcome, len(progress.history) + 1, time.perf_counter() - started)
             if not np.isfinite(record["update_norm"]):
                 raise UserError(f"{setup.recipe.variant.name} diverged: lower its learning rate")
@@ -78,7 +86,7 @@ def train(
             history = [*progress.history, record]
             if (
                 number + 1 == rounds
-                or len(history) % -(-rounds // _VALIDATIONS) == 0
+                or len(history) % -(-rounds // validations) == 0
                 or _converged(history, tolerance)
             ):
                 record |= validate(outcome.result.state)

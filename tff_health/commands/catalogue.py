@@ -25,7 +25,7 @@ COMMANDS = {
     "predict": Command(
         "RELEASE", ("data", "out", "explain", "trust"), "class probabilities for each patient"
     ),
-    "report": Command("DIR", (), "write the report of a run or sweep again, without training"),
+    "report": Command("DIR", ("trust",), "write the report of a run or sweep again, without training"),
     "data": Command("TASK", ("out", "set"), "write a synthetic cohort, which is also a template"),
     "schema": Command("FILE", ("out",), "draft a config for a table"),
     "check": Command("CONFIG", ("data", "set"), "describe a table and list its problems, without training"),
@@ -33,13 +33,13 @@ COMMANDS = {
     "audit": Command(
         "CONFIG", ("data", "out", "methods", "set"), "attack a config's methods, to test their epsilon"
     ),
-    "certs": Command("NAME", ("out",), "make the key and certificate of a site or coordinator"),
+    "certs": Command("NAME", ("out", "days"), "make the key and certificate of a site or coordinator"),
     "serve": Command(
         "CONFIG", ("key", "out", "methods", "set", "resume"), "coordinate a run across hospitals"
     ),
     "join": Command(
         "CONFIG",
-        ("site", "data", "key", "ledger", "out", "methods", "set", "not_private"),
+        ("site", "data", "key", "ledger", "budget", "out", "methods", "set", "resume", "not_private"),
         "take part in one as a site",
     ),
 }
@@ -56,7 +56,9 @@ FLAGS = {
     "trust": Flag("list", "MODULE:NAME", "your own task or layers, which a release may then load"),
     "site": Flag("string", "NAME", "this site's name in the roster"),
     "key": Flag("string", "FILE", "this party's private key"),
-    "ledger": Flag("string", "DIR", "where this site keeps what its patients have spent"),
+    "days": Flag("integer", "N", "how long the certificate lasts; 365 unless given"),
+    "ledger": Flag("string", "FILE", "what these patients have spent; beside the data unless given"),
+    "budget": Flag("string", "EPSILON,DELTA", "what they may spend over all runs; one run's unless given"),
     "not_private": Flag("bool", "", "agree to a method that has no guarantee"),
 }
 

@@ -1,0 +1,58 @@
+import functools
+
+import pytest
+
+from privacy import PrivacyError
+from privacy.account import UNLIMITED, Account, Spend
+from privacy.ledger import BudgetSpent
+
+
+@pytest.fixture
+def account(tmp_path):
+    defaults = {"terms": {"data": "x"}, "cost": Spend(1, 1e-5), "limit": Spend(3, 3e-5)}
+    return functools.partial(Account, tmp_path / "ledger", **defaults)
+
+
+def test_runs_add_up_to_the_limit_and_no_further(account, tmp_path):
+    for run in "abc":
+        account(run).statistics(lambda: [0.0])
+    assert account("a").spent == pytest.approx((3, 3e-5))
+    assert (tmp_path / "ledger").stat().st_mode & 0o077 == 0
+    for limit in (Spend(3.9, 1), Spend(100, 3e-5)):
+        with pytest.raises(BudgetSpent):
+            account("d", limit=limit)
+
+
+def test_a_run_that_never_touches_the_data_is_free(account):
+    assert account("a").spent == account("b").spent == (0, 0)
+
+
+def test_after_a_run_without_a_guarantee_no_budget_holds(account):
+    account("a", cost=UNLIMITED, limit=UNLIMITED).statistics(lambda: [0.0])
+    with pytest.raises(BudgetSpent, match="no guarantee"):
+        account("b", limit=Spend(1e9, 0.5))
+    assert account("b", limit=UNLIMITED).spent == UNLIMITED
+
+
+def test_nothing_runs_before_the_run_is_charged(account):
+    with pytest.raises(PrivacyError, match="no record"):
+        account("a").charge("training", 0, allowed=1)
+
+
+def test_a_restart_forgets_nothing(account):
+    first = account("a")
+    first.statistics(lambda: [0.1])
+    first.settle([0.3])
+    first.charge("training", 4, allowed=2)
+
+    again = account("a")
+    assert again.statistics(lambda: [0.2]) == [0.1]
+    with pytest.raises(PrivacyError, match="not the one"):
+        again.settle([0.4])
+    with pytest.raises(PrivacyError, match="replay"):
+        again.charge("training", 3, allowed=2)
+    again.charge("training", 5, allowed=2)
+    with pytest.raises(BudgetSpent):
+        again.charge("training", 6, allowed=2)
+    with pytest.raises(PrivacyError, match="the data has changed"):
+        account("a", terms={"data": "y"})

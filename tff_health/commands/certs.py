@@ -1,0 +1,19 @@
+"""`tff-health certs`."""
+
+import re
+from pathlib import Path
+
+from tff_health.errors import UserError
+from tff_health.network.certificates import Identity, fingerprint
+
+
+def main(name: str, *, out: str | None, days: int | None) -> None:
+    if not re.fullmatch(r"\w[\w .+-]{0,60}", name, re.ASCII):
+        raise UserError(f"'{name}' names a file, so use up to 61 letters, digits, spaces and - _ . +")
+    if days is not None and not 1 <= days <= 3650:
+        raise UserError("--days takes a number from 1 to 3650")
+    identity = Identity.create(name, days=days or 365)
+    key, certificate = identity.save(Path(out or "."), name)
+    print(f"{key} stays on this machine. Only its owner can read it.")
+    print(f"{certificate} goes to every other party. They confirm its SHA-256 fingerprint with you:")
+    print(fingerprint(identity.certificate))

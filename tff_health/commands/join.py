@@ -1,0 +1,66 @@
+"""`tff-health join`."""
+
+from pathlib import Path
+
+from privacy.account import UNLIMITED, Spend
+from tff_health.commands import config_from, required
+from tff_health.commands.run import closing_table
+from tff_health.errors import UserError
+from tff_health.network.certificates import Identity, Pins
+from tff_health.strict import suggestion
+
+
+def main(
+    source: str,
+    *,
+    site: str | None,
+    data: str | None,
+    key: str | None,
+    ledger: str | None,
+    budget: str | None,
+    out: str | None,
+    methods: list[str] | None,
+    set: list[str],
+    resume: bool,
+    not_private: bool,
+) -> None:
+    config, table = config_from(source, set, data, methods), Path(required("data", data)).resolve()
+    pins, limit = Pins.load(config, Path(source).parent), _limit(budget) if budget else None
+    if not site or site not in pins.sites:
+        raise UserError(f"--site must name a site of the config. {suggestion(site or '', pins.sites)}")
+    identity = Identity.load(Path(required("key", key)), pins.sites[site], of=site)
+
+    from tff_health import run_folder
+
+    name = f"{Path(source).stem}-site-{list(pins.sites).index(site) + 1}"
+    folder = Path(out) if out else run_folder.default_folder(name, resume=resume)
+    run_folder.check_free(folder, resume=resume)
+
+    from tff_health.network.agreement import Agreement
+    from tff_health.network.joining import join
+
+    results = join(
+        config,
+        Agreement(config, pins),
+        identity,
+        folder,
+        name=site,
+        data=table,
+        ledger=Path(ledger or f"{table}.ledger"),
+        budget=limit,
+        not_private=not_private,
+        resume=resume,
+    )
+    print(closing_table(results, folder) if results else f"No test patients here. The model is in {folder}")
+
+
+def _limit(text: str) -> Spend:
+    if text == "unlimited":
+        return UNLIMITED
+    try:
+        epsilon, delta = map(float, text.split(","))
+    except ValueError:
+        epsilon = delta = 0
+    if not (epsilon > 0 and 0 < delta < 1):
+        raise UserError(f"--budget takes EPSILON,DELTA, such as 6.4,2e-5, or `unlimited`, not '{text}'")
+    return Spend(epsilon, delta)
