@@ -10,6 +10,7 @@ from tff_health.tables.limits import enforce
 
 SEARCHED_ROWS = 50  # how far down a title may push the header
 _TYPOGRAPHY = str.maketrans("\u2018\u2019\u2013\u2212", "''--", "\u200b\ufeff")
+_TYPOGRAPHY |= {code + 0xFEE0: code for code in range(0x21, 0x7F)}  # full-width letters and digits
 
 
 def folded(text: str) -> str:
