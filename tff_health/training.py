@@ -1,8 +1,9 @@
 """The loop over rounds: charge, run, record, checkpoint."""
 
+import contextlib
 import dataclasses
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import Any
 
@@ -74,13 +75,14 @@ def train(
             except BudgetSpent:
                 break
             try:
-                outcome = run_round(progress.state, number)
+                with overflow_as_divergence(setup.recipe.variant.name):
+                    outcome = run_round(progress.state, number)
             except RoundLost:
                 progress.save(checkpoint)
                 continue
             record = _record(outcome, len(progress.history) + 1, time.perf_counter() - started)
             if not np.isfinite(record["update_norm"]):
-                raise UserError(f"{setup.recipe.variant.name} diverged: lower its learning rate")
+                raise _diverged(setup.recipe.variant.name)
             if budget and not setup.recipe.undeclared:
                 record["epsilon"] = budget.spent_after((number + 1) / rounds)
             history = [*progress.history, record]
@@ -100,6 +102,20 @@ def train(
         progress.save(checkpoint)
         raise
     return progress
+
+
+@contextlib.contextmanager
+def overflow_as_divergence(name: str) -> Iterator[None]:
+    try:
+        yield
+    except tf.errors.InvalidArgumentError as error:
+        if "the secure sum holds" not in error.message:
+            raise
+        raise _diverged(name) from None
+
+
+def _diverged(name: str) -> UserError:
+    return UserError(f"{name} diverged: lower its learning rate")
 
 
 def _converged(history: list[Record], tolerance: float | None) -> bool:

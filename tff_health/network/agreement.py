@@ -9,7 +9,7 @@ from typing import Any
 
 from privacy import PrivacyError, held_out
 from privacy.accounting import Event
-from privacy.party import minimum_roster
+from privacy.party import Party, minimum_roster
 from tff_health import start
 from tff_health.cohort import public_sizes, task_for
 from tff_health.config import Config
@@ -67,6 +67,12 @@ class Agreement:
         if budget is None or self.recipe.unit != "patient":
             return None
         return held_out.releases(purpose, self.releases(purpose), budget.spent, budget.delta)
+
+    def held_out_stddev(self, purpose: Purpose, site: Party) -> float:
+        """Of the noise that one site adds."""
+        event, recipe = self.held_out_event(purpose), self.recipe
+        share = site.noise_share(recipe.colluders) if recipe.method.noise == "shared" else 1
+        return event.noise_multiplier * share**0.5 if event else 0.0
 
     def setup(self, total: Sequence[float]) -> start.Setup:
         return start.Setup(self.recipe, total, len(self.sites), self.network.largest_site)

@@ -24,6 +24,8 @@ from tff_health.simulated_trial import STATISTICS_ROUND, ledger_terms
 from tff_health.start import Setup
 from tff_health.training import Progress, Record, RoundLost, train
 
+_CURVES = ("accuracy", "weighted_f1")
+
 
 def serve(
     config: Config, agreement: Agreement, identity: Identity, folder: Path, *, resume: bool = False
@@ -94,15 +96,9 @@ class _Coordinator:
                 raise
 
         def validate(state: State) -> Record:
-            counts = (
-                self._evaluate("validation", state, tries=1) if agreement.config.validation_fraction else None
-            )
+            counts = agreement.config.validation_fraction and self._evaluate("validation", state, tries=1)
             scores = outputs.noised_scores(counts) if counts else {}
-            return {
-                key: scores[key]
-                for key in ("accuracy", "weighted_f1")
-                if np.isfinite(scores.get(key, np.nan))
-            }
+            return {key: score for key, score in scores.items() if key in _CURVES and np.isfinite(score)}
 
         def watch(record: Record, rounds: int) -> None:
             board.round(record)

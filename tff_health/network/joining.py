@@ -9,7 +9,6 @@ from typing import Any
 
 import filelock
 import numpy as np
-import tensorflow as tf
 
 from privacy import PrivacyError
 from privacy.account import UNLIMITED, Spend
@@ -85,8 +84,6 @@ def _answer(site: Site, log: Path, pace: float, request: bytes) -> bytes:
         message, tensors = site.answer(*wire.decode(request))
     except wire.Malformed as problem:
         raise PrivacyError(f"refused the coordinator, which sent {problem}") from None
-    except tf.errors.InvalidArgumentError:
-        raise UserError("this site's update does not fit the secure sum: training has diverged") from None
     packet = wire.encode(message, tensors)
     entry = {"format": storage.FORMAT, "time": time.strftime("%Y-%m-%dT%H:%M:%SZ", time.gmtime())}
     entry |= message.model_dump(mode="json") | {"bytes": len(packet)}

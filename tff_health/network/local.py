@@ -54,12 +54,9 @@ class Local:
         return values.flatten([data], self.setup.compiled.lowered.site_type)
 
     def noised_counts(self, purpose: Purpose, model: list[np.ndarray], site: Party) -> np.ndarray:
-        recipe, rows = self._agreement.recipe, getattr(self.split, purpose)
+        rows, stddev = getattr(self.split, purpose), self._agreement.held_out_stddev(purpose, site)
         total = self._agreement.held_out.total(self._patients.labels[rows], self.probabilities(model, rows))
-        if (event := self._agreement.held_out_event(purpose)) is None:
-            return total
-        share = site.noise_share(recipe.colluders) if recipe.method.noise == "shared" else 1
-        return noised(total, event.noise_multiplier * share**0.5, site)
+        return noised(total, stddev, site) if stddev else total
 
     def probabilities(self, model: list[np.ndarray], rows: np.ndarray) -> np.ndarray:
         setup, inputs = self.setup, self._preprocessing.inputs(self._patients[rows])

@@ -7,10 +7,10 @@ from typing import Any
 import numpy as np
 
 from privacy.held_out import Counts
+from privacy.party import Party
 from tff_health import release, report, results, storage
 from tff_health.cohort import Cohort
 from tff_health.evaluation import metrics
-from tff_health.network import say
 from tff_health.network.agreement import Agreement
 from tff_health.simulated_trial import TrialResult
 from tff_health.start import Setup
@@ -52,17 +52,10 @@ def write_noised_results(
         seconds=done.seconds,
         patient_gradients=statistics.patients * recipe.passes_per_round(setup.plan) * len(done.history),
     )
-    if counts is None:
-        say("There are no test scores: sites dropped out of each try that the budget covers.")
     scores = (
         noised_scores(counts) | {"confusion": counts.confusion} if counts else dict.fromkeys(metrics.HEADLINE)
     )
     events = list(filter(None, [agreement.held_out_event("validation"), agreement.held_out_event("test")]))
-    caveat = (
-        "These scores come from noised counts of held-out patients, so they are approximate."
-        if events
-        else "These scores come from counts that carry no noise. AUC is from binned scores."
-    )
     summary = results._training(recipe, [trained]) | {
         "lost_rounds": max(charged - len(done.history), 0),
         "held_out_events": [dataclasses.asdict(event) for event in events],
@@ -76,7 +69,7 @@ def write_noised_results(
             "training_patients": round(statistics.patients),
             "classes": dict(zip(classes, np.rint(statistics.class_counts.clip(0)).astype(int), strict=True)),
             "roster": agreement.sites,
-            "caveats": [caveat, *agreement.task.caveats()],
+            "caveats": [_caveat(agreement, counts), *agreement.task.caveats()],
         },
         "protocol": config.protocol,
         "seeds": 1,
@@ -106,6 +99,20 @@ def write_own_results(
     storage.write_json(folder / "results.json", contents)
     report.write_report(folder)
     return contents
+
+
+def _caveat(agreement: Agreement, counts: Counts | None) -> str:
+    if counts is None:
+        return "There are no test scores: a site dropped out of each try that the budget covers."
+    sites, query = len(agreement.sites), agreement.held_out
+    stddev = agreement.held_out_stddev("test", Party(sites)) * sites**0.5
+    if not stddev:
+        return "These scores come from counts that carry no noise. AUC is from binned scores."
+    in_a_cell = query.read(np.full(query.size, stddev)).confusion.max()
+    return (
+        f"These scores come from about {max(counts.confusion.sum(), 0):,.0f} test patients, with noise of "
+        f"about {in_a_cell:.1f} patients in each cell of the confusion matrix."
+    )
 
 
 def _released(agreement: Agreement) -> bool:

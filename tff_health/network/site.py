@@ -21,6 +21,7 @@ from tff_health.network.certificates import Identity
 from tff_health.network.expected import check_broadcast, check_model
 from tff_health.network.local import Local, noised_statistics
 from tff_health.runtime.simulation import party
+from tff_health.training import overflow_as_divergence
 
 Tensors = list[np.ndarray]
 
@@ -130,7 +131,7 @@ class Site:
             account.charge(purpose, round, allowed=agreement.releases(purpose))
             acting = party(f"{self.name}, {purpose}", sites, agreement.seed, round)
             data = [local.noised_counts(purpose, model, acting)]
-        with acting.acting():
+        with acting.acting(), overflow_as_divergence(agreement.trial.variant):
             # A new attempt follows a new meeting, and so has new keys.
             upload = lowered.work(data, broadcast, masker, round=round, attempt=0)
         return [*upload.plain, *upload.masked]

@@ -10,6 +10,7 @@ from tff_health.cohort import load_cohort
 from tff_health.errors import UserError
 from tff_health.evaluation import metrics
 from tff_health.network.coordinator import serve
+from tff_health.network.federation import Federation
 from tff_health.simulated_trial import TrialResult, run_trial
 
 SEEDED = "privacy.seeded_noise=true"
@@ -65,6 +66,23 @@ def test_a_private_run_leaves_the_coordinator_nothing_exact(stage):
     sent = [json.loads(line) for line in (stage.folder / "A" / "sent.jsonl").read_text().splitlines()]
     purposes = [entry["purpose"] for entry in sent if entry["kind"] == "sum"]
     assert purposes == ["statistics", *(["training"] * 3 + ["validation"]) * 2, "test"]
+
+
+def test_resuming_a_finished_run_only_hands_out_its_model(stage, monkeypatch):
+    def interrupt(*_):
+        raise KeyboardInterrupt
+
+    with monkeypatch.context() as interrupted, pytest.raises(KeyboardInterrupt):
+        interrupted.setattr(Federation, "deliver", interrupt)
+        run(stage)
+    consortium, folder, ledger = stage.consortium, stage.folder / "coordinator", stage.folder / "A.ledger"
+    before = (folder / "results.json").read_text(), ledger.read_text()
+
+    serve(
+        consortium.config(), consortium.agreement(), consortium.identities["coordinator"], folder, resume=True
+    )
+    assert all((stage.folder / name / "result.npz").exists() for name in "ABC")
+    assert ((folder / "results.json").read_text(), ledger.read_text()) == before
 
 
 @pytest.mark.parametrize(
