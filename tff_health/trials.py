@@ -93,11 +93,14 @@ def check_protocol(config: Config, patients: Patients) -> None:
         raise UserError("leave-one-site-out needs patients at two sites or more")
     if config.protocol == "k-fold" and np.bincount(patients.labels).max() < config.folds:
         raise UserError(f"no class has enough patients for {config.folds} folds")
+    if config.protocol not in ("hold-out", "given"):
+        return
     for seed in range(config.first_seed, config.first_seed + config.seeds):
-        if config.protocol in ("hold-out", "given") and not len(
-            split_for(Trial("", config.protocol, seed), config, patients).test
-        ):
+        split = split_for(Trial("", config.protocol, seed), config, patients)
+        if not len(split.test):
             raise UserError(f"none of the {len(patients)} labelled patients falls in the test split")
+        if not len(split.train):
+            raise UserError(f"the split leaves none of the {len(patients)} labelled patients to train on")
 
 
 def uniform(keys: np.ndarray, purpose: str) -> np.ndarray:

@@ -12,6 +12,7 @@ from tff_health.config.methods import METHODS, Method
 from tff_health.config.network import NetworkSettings
 from tff_health.config.settings import Plan, Privacy, Rate, Settings
 from tff_health.strict import merged, suggestion
+from tff_health.tables.headers import folded
 
 
 class VariantSettings(Settings):
@@ -60,6 +61,7 @@ class Config(Settings):
     seeds: Annotated[int, Field(ge=1, le=1000)] = 1
     first_seed: NonNegativeInt = 0
     explain: bool = True
+    estimate: bool = False
 
     network: NetworkSettings | None = None
 
@@ -73,18 +75,20 @@ class Config(Settings):
                 raise ValueError(
                     f"variants.{name}.method: unknown method. {suggestion(variant.method, METHODS)}"
                 )
-        named: dict[str, Iterable[str | None]] = {
+        named: dict[str, Iterable[str]] = {
             "methods": self.methods,
             "plans": self.plans,
-            "release": [self.release],
-            "baseline": [self.baseline],
+            "release": [self.release] if self.release else [],
+            "baseline": [self.baseline] if self.baseline else [],
         }
         for key, names in named.items():
-            for each in filter(None, names):
+            for each in names:
                 if each not in known:
                     raise ValueError(f"{key}: unknown method '{each}'. {suggestion(each, known)}")
         if len(set(self.methods)) < len(self.methods):
             raise ValueError("methods: a method is listed twice")
+        if len(set(map(folded, self.sites or ()))) < len(self.sites or ()):
+            raise ValueError("sites: a site is listed twice. Letter case and spacing do not tell sites apart")
         if self.protocol == "hold-out" and self.test_fraction + self.validation_fraction >= 1:
             raise ValueError("test_fraction and validation_fraction leave no patients to train on")
         return self

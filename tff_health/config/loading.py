@@ -15,22 +15,30 @@ _BUNDLED = {path.stem: path for path in sorted(Path(configs.__file__).parent.glo
 
 
 class _Loader(yaml.SafeLoader):
-    """Reads yes, no, on and off as words, since they are often categories, and refuses a repeated key."""
+    """Reads yes, no, on, off and dates as words, since they are often categories. Refuses a repeated key."""
+
+    def construct_document(self, node: Any) -> Any:
+        self.deep_construct = True  # refuses a value that contains itself
+        return super().construct_document(node)
 
     def construct_mapping(self, node: Any, deep: bool = False) -> dict[Any, Any]:
         keys = [key.value for key, _ in node.value]
-        for key, _ in node.value:
-            if keys.count(key.value) > 1:
+        for index, (key, _) in enumerate(node.value):
+            if key.value in keys[:index]:
                 raise yaml.MarkedYAMLError(
                     None, None, f"the key '{key.value}' is given twice", key.start_mark
                 )
         return super().construct_mapping(node, deep)
+
+    def word(self, node: Any) -> str:
+        return node.value
 
     def truth_or_word(self, node: Any) -> bool | str:
         return {"true": True, "false": False}.get(node.value.lower(), node.value)
 
 
 _Loader.add_constructor("tag:yaml.org,2002:bool", _Loader.truth_or_word)
+_Loader.add_constructor("tag:yaml.org,2002:timestamp", _Loader.word)
 
 
 def load_config(source: str | Path, changes: Iterable[str] = ()) -> Config:
@@ -47,6 +55,8 @@ def parse_yaml(text: str | bytes, source: str) -> Any:
     except yaml.MarkedYAMLError as error:
         line = f", line {error.problem_mark.line + 1}" if error.problem_mark else ""
         raise UserError(f"{source}{line}: {error.problem}") from None
+    except ValueError as error:  # such as 0x_, which YAML takes for a number
+        raise UserError(f"{source}: {error}") from None
     except yaml.YAMLError:
         raise UserError(f"{source} is not YAML text: save it as UTF-8") from None
 

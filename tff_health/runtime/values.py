@@ -39,6 +39,8 @@ def members(value: Any, spec: tff.StructType) -> list[tuple[Any, tff.Type]]:
     if len(given) != len(spec):
         raise TypeError(f"expected {spec}, but found {len(given)} elements")
     names = tff.structure.name_list(given)
+    if names and (absent := [name for name in tff.structure.name_list(spec) if name not in names]):
+        raise TypeError(f"expected {spec}, but found no '{absent[0]}'")
     return [
         (given[name] if name and names else given[index], kind)
         for index, (name, kind) in enumerate(tff.structure.iter_elements(spec))
