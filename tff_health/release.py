@@ -5,6 +5,7 @@ import dataclasses
 import json
 import shutil
 import zipfile
+import zlib
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
@@ -22,6 +23,9 @@ from tff_health.preprocessing import uses_exact_data
 from tff_health.start import Setup
 from tff_health.statement import statement
 from tff_health.task import Task
+
+# Stock layers that run code, or read a file that the model names.
+_UNSAFE = ("Lambda", "IntegerLookup", "StringLookup", "TextVectorization")
 
 
 def write_release(
@@ -55,19 +59,13 @@ class Release:
         if not (folder / "inputs.json").is_file() or not (folder / "model.keras").is_file():
             hint = f" Did you mean {folder / 'release'}?" * (folder / "release").is_dir()
             raise UserError(f"{folder} is not a release: it needs model.keras and inputs.json.{hint}")
-        saved = storage.read_json(folder / "inputs.json")
-        if saved["task"] not in (*plugins.TASKS, *trusted):
-            raise UserError(
-                f"this model needs the task '{saved['task']}'. If you trust that code, name it with --trust."
-            )
-        task = plugins.find("task", saved["task"], plugins.TASKS)(saved["options"], saved["schema"])
-        encoding = Encoding.from_json(Columns(task.layout), saved["encoding"])
-        if _input_names(encoding) != saved["inputs"]:
-            raise UserError(
-                f"the features of the task '{saved['task']}' are not those that {folder} was trained on"
-            )
+        task, encoding = _load_inputs(folder / "inputs.json", trusted)
         own = {each.__name__: each for each in (plugins.find("layer", name, {}) for name in trusted)}
-        return cls(task, encoding, _load_model(folder / "model.keras", own))
+        model, shape = _load_model(folder / "model.keras", own), encoding.shape
+        takes = [[shape.static.width], [shape.visits, shape.per_visit.width]][: 2 if shape.visits else 1]
+        if [each.shape[1:] for each in (*model.inputs, *model.outputs)] != [*takes, [shape.classes]]:
+            raise UserError(f"model.keras and inputs.json in {folder} are not of the same model")
+        return cls(task, encoding, model)
 
     def probabilities(self, inputs: tuple[np.ndarray, ...]) -> np.ndarray:
         return self.model.predict(list(inputs), batch_size=4096, verbose=0)
@@ -105,16 +103,37 @@ def _input_names(encoding: Encoding) -> dict[str, list[str | None]]:
     }
 
 
+@contextlib.contextmanager
+def _reading(path: Path) -> Iterator[None]:
+    try:
+        yield
+    except (AttributeError, LookupError, TypeError, ValueError, EOFError, zipfile.BadZipFile, zlib.error):
+        raise UserError(f"{path} is damaged") from None
+
+
+def _load_inputs(path: Path, trusted: tuple[str, ...]) -> tuple[Task, Encoding]:
+    saved = storage.read_json(path)
+    with _reading(path):
+        name = saved["task"]
+        if name not in (*plugins.TASKS, *trusted):
+            raise UserError(
+                f"this model needs the task '{name}'. If you trust that code, name it with --trust."
+            )
+        task = plugins.find("task", name, plugins.TASKS)(saved["options"], saved["schema"])
+        encoding = Encoding.from_json(Columns(task.layout), saved["encoding"])
+        if (_input_names(encoding), list(task.layout.classes)) != (saved["inputs"], saved["classes"]):
+            raise UserError(f"the task '{name}' has other features or classes than {path} was trained on")
+    return task, encoding
+
+
 def _load_model(path: Path, own: dict[str, Any]) -> tf.keras.Model:
     # Keras 2.14's safe mode still imports and calls whatever a config names, so the names are checked first.
-    try:
+    with _reading(path):
         with zipfile.ZipFile(path) as archive:
             if sorted(archive.namelist()) != ["config.json", "metadata.json", "model.weights.h5"]:
                 raise UserError(f"{path} holds more than a model's layers and weights")
             json.loads(archive.read("config.json"), object_hook=lambda part: _plain_layer(path, part, own))
-    except (zipfile.BadZipFile, ValueError):
-        raise UserError(f"{path} is damaged") from None
-    return tf.keras.models.load_model(path, custom_objects=own, compile=False, safe_mode=True)
+        return tf.keras.models.load_model(path, custom_objects=own, compile=False, safe_mode=True)
 
 
 def _plain_layer(path: Path, part: dict[str, Any], own: dict[str, Any]) -> dict[str, Any]:
@@ -129,7 +148,7 @@ def _plain_layer(path: Path, part: dict[str, Any], own: dict[str, Any]) -> dict[
         "keras.regularizers": tf.keras.regularizers,
         "keras.constraints": tf.keras.constraints,
     }
-    is_stock = isinstance(getattr(kinds.get(str(module)), str(name), None), type) and name != "Lambda"
+    is_stock = isinstance(getattr(kinds.get(str(module)), str(name), None), type) and name not in _UNSAFE
     is_container = (module, name) in (
         ("keras.src.engine.functional", "Functional"),
         ("keras", "Sequential"),

@@ -146,10 +146,9 @@ def _mean_curve(rounds: list[dict[str, float]]) -> list[dict[str, Any]]:
     for record in rounds:
         if "accuracy" in record:
             by_round[record["round"]].append(record)
+    scores = ("accuracy", "weighted_f1", "loss")  # noised validation has no loss
     return [
-        {
-            "round": round,
-            **{key: np.mean([each[key] for each in records]) for key in ("accuracy", "weighted_f1", "loss")},
-        }
+        {"round": round}
+        | {key: np.mean([each[key] for each in records]) for key in scores if key in records[0]}
         for round, records in sorted(by_round.items())
     ]

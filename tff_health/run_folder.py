@@ -14,8 +14,11 @@ import yaml
 
 from tff_health import storage
 from tff_health.config import Config
+from tff_health.config.loading import parse_yaml
 from tff_health.errors import UserError
 
+# On resuming. The data's digest and the ledger's terms pin what matters of these.
+_MAY_CHANGE = {"data", "network"}
 _PACKAGES = (
     "tff-health",
     "tensorflow",
@@ -71,10 +74,11 @@ def begin(folder: Path, config: Config, data_digest: str | None, *, resume: bool
     check_free(folder, resume=resume)
     resolved = config.resolved()
     if (folder / "config.yaml").exists():
-        before = yaml.safe_load((folder / "config.yaml").read_bytes())
-        # The data may have moved: its digest says whether it has changed.
+        before = parse_yaml((folder / "config.yaml").read_bytes(), str(folder / "config.yaml"))
+        if not isinstance(before, dict):
+            raise UserError(f"{folder / 'config.yaml'} is damaged")
         if changed := [
-            key for key in {*before, *resolved} - {"data"} if before.get(key) != resolved.get(key)
+            key for key in {*before, *resolved} - _MAY_CHANGE if before.get(key) != resolved.get(key)
         ]:
             raise UserError(
                 f"cannot resume {folder}: it was started with another `{'`, `'.join(sorted(changed))}`"
@@ -85,6 +89,8 @@ def begin(folder: Path, config: Config, data_digest: str | None, *, resume: bool
             yaml.safe_dump(resolved, sort_keys=False, allow_unicode=True, default_flow_style=None),
         )
     if not (folder / "provenance.json").exists():
+        if (folder / "trials").exists():
+            raise UserError(f"cannot resume {folder}: without provenance.json, its data is unknown")
         storage.write_json(folder / "provenance.json", _provenance(data_digest))
     elif storage.read_json(folder / "provenance.json")["data_sha256"] != data_digest:
         raise UserError(f"cannot resume {folder}: the data has changed since it was started")
