@@ -12,6 +12,7 @@ from privacy.clipping import Batch, FactoredNetwork, LoopedNetwork, Loss, networ
 from privacy.clipping.sampled import sampled_clipped_sum
 from privacy.party import Party
 from privacy.shared_mask import SharedMask
+from tff_health.layers import Gates
 
 layers = tf.keras.layers
 VISITS = np.array([1, 5, 12, 3, 12, 2])
@@ -61,6 +62,9 @@ FAST = {
     "nested": lambda s, v: nested(layers.LayerNormalization())(s),
     "each visit": lambda s, v: layers.Flatten()(layers.LayerNormalization()(layers.Dense(3, "tanh")(v))),
     "lstm": lambda s, v: layers.Concatenate()([s, layers.LSTM(4)(layers.Masking()(v))]),
+    "gates": lambda s, v: layers.Concatenate()(
+        [Gates("abba")(s), layers.LSTM(2)(layers.Masking()(Gates(["c", "c", None])(v)))]
+    ),
     "stacked lstm": lambda s, v: layers.LSTM(3)(layers.LSTM(4, return_sequences=True)(v)),
 }
 SLOW = {
@@ -207,7 +211,7 @@ def test_a_layer_cannot_carry_one_patient_over_to_the_next():
 def test_padding_changes_nothing(visits):
     padded, exact = network_of("lstm"), FactoredNetwork(builder(FAST["lstm"], visits))
     weights, batch = example(padded)
-    alone = rows_of(batch, VISITS == visits)
+    alone = rows_of(batch, visits == VISITS)
     cut = alone._replace(inputs=(alone.inputs[0], alone.inputs[1][:, :visits]))
     np.testing.assert_allclose(
         padded.clipped_sum(weights, alone, LOSS, 0.1).gradient,
