@@ -1,5 +1,6 @@
 # The recipe of Rajeswari, Janarthanam and Shanthakumar as published: 150 local epochs a round take hours.
 extends: obesity
+estimate: true
 methods: [fedavg-dp, fedavg, centralized, logistic]
 release: fedavg-dp
 

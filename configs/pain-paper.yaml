@@ -1,6 +1,7 @@
 # The recipe of Chanda et al. as published. It sees the outcome, and its epsilon is no guarantee.
 extends: pain
 options: {visits: all}
+estimate: true
 methods: [fedprox-dp, fedavg, centralized, local]
 stratify: true
 seeds: 3

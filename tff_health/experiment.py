@@ -1,28 +1,23 @@
 """A run: every trial of every method, then the release and the results."""
 
 import dataclasses
-import threading
 from collections.abc import Callable
-from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import Any
 
-from tqdm import tqdm
+import filelock
 
 from privacy import PrivacyError
-from tff_health import release, results, run_folder, storage
+from tff_health import release, report, results, run_folder, scheduling, storage
 from tff_health.board import Board
 from tff_health.cohort import Cohort, public_sizes
 from tff_health.config import Config
 from tff_health.errors import UserError
 from tff_health.recipe import Recipe
-from tff_health.runtime.simulation import CORES
-from tff_health.simulated_trial import TrialResult, run_trial
+from tff_health.simulated_trial import RESULT, TrialResult, run_trial
 from tff_health.task import Task
 from tff_health.training import Record
 from tff_health.trials import Trial, check_protocol, released_trial, trials_of
-
-_BAR = "{desc} {percentage:3.0f}%|{bar:20}| {remaining} left{postfix}"
 
 
 def recipes_for(config: Config, task: Task, sites: int) -> dict[str, Recipe]:
@@ -37,6 +32,7 @@ class Experiment:
     config: Config
     cohort: Cohort
     folder: Path
+    scores_only: bool = False  # no release and no report, as at each point of a sweep
 
     def __post_init__(self) -> None:
         config, patients = self.config, self.cohort.patients
@@ -64,15 +60,26 @@ class Experiment:
         for_release = [released_trial(name, self.config)] if self._releases(name) else []
         return list(dict.fromkeys(scored + for_release))
 
-    def run(self, *, resume: bool = False) -> dict[str, Any]:
+    def run(self, *, resume: bool = False, ray: str | None = None) -> dict[str, Any]:
         """Returns the contents of results.json."""
         with run_folder.locked(self.folder):
-            run_folder.begin(self.folder, self.config, self.cohort.digest, resume=resume)
-            if not (self.folder / "results.json").exists():
-                self._finish(
-                    {trial: result for name in self.recipes for trial, result in self._train(name).items()}
-                )
+            self.begin(resume=resume)
+            scheduling.train([self], ray=ray)
+            self.finish()
+            if not (self.folder / "report.html").exists():
+                report.write_report(self.folder)
         return storage.read_json(self.folder / "results.json")
+
+    def begin(self, *, resume: bool) -> None:
+        run_folder.begin(self.folder, self.config, self.cohort.digest, resume=resume)
+
+    def trial_folder(self, trial: Trial) -> Path:
+        return self.folder / "trials" / trial.name(self.cohort.patients.roster)
+
+    def unfinished(self, name: str) -> list[Trial]:
+        if (self.folder / "results.json").exists():
+            return []
+        return [trial for trial in self.trials(name) if not (self.trial_folder(trial) / RESULT).exists()]
 
     def run_trial(self, trial: Trial, watch: Callable[[Record, int], None], *, threads: bool) -> TrialResult:
         name, recipe = trial.name(self.cohort.patients.roster), self.recipes[trial.variant]
@@ -84,64 +91,40 @@ class Experiment:
             boards[0].round(record)
             watch(record, rounds)
 
-        folder = self.folder / "trials" / name
-        return run_trial(
-            trial, recipe, self.config, self.cohort.patients, folder, watch=record_round, threads=threads
-        )
+        folder, patients = self.trial_folder(trial), self.cohort.patients
+        folder.mkdir(parents=True, exist_ok=True)
+        # A Ray task can outlive a run that was killed, and must not share a ledger with its successor.
+        with filelock.FileLock(folder / ".lock"):
+            return run_trial(
+                trial, recipe, self.config, patients, folder, watch=record_round, threads=threads
+            )
 
-    def _train(self, name: str) -> dict[Trial, TrialResult]:
-        """Many trials run side by side. A few take turns, and their sites run side by side."""
-        trials, stopping = self.trials(name), threading.Event()
-        side_by_side = len(trials) >= 2 * CORES or self.recipes[name].method.sites != "federated"
-        done = dict.fromkeys(trials, 0.0)
-        nominal = " (nominal)" if self.recipes[name].doubt else ""
+    def finish(self) -> None:
+        """Once every trial has its result. results.json comes last, and marks the run as finished."""
+        if (self.folder / "results.json").exists():
+            return
+        config, cohort = self.config, self.cohort
+        trials = [trial for name in self.recipes for trial in self.trials(name)]
+        finished = {trial: TrialResult.load(self.trial_folder(trial) / RESULT) for trial in trials}
+        scored = results.score(config, cohort.patients, finished)
+        measured = results.results(config, cohort, self.recipes, finished, scored)
+        if self.scores_only:
+            measured["release"] = None
+        else:
+            self._write_models(finished)
+            report.write_findings(self.folder, config, cohort, self.recipes, finished, scored)
+        storage.write_json(self.folder / "results.json", measured)
 
-        def one(trial: Trial) -> TrialResult:
-            def watch(record: Record, rounds: int) -> None:
-                if stopping.is_set():
-                    raise KeyboardInterrupt
-                spent = f", epsilon {record['epsilon']:.2f}{nominal}" if "epsilon" in record else ""
-                bar.set_postfix_str(f"round {record['round']}/{rounds}{spent}", refresh=False)
-                advance(record["round"] / rounds)
-
-            def advance(share: float) -> None:
-                bar.update(0.999999 * (share - done[trial]))
-                done[trial] = share
-
-            result = self.run_trial(trial, watch, threads=not side_by_side)
-            advance(1.0)
-            return result
-
-        label = name.ljust(max(map(len, self.recipes)))
-        with tqdm(total=len(trials), desc=label, bar_format=_BAR, mininterval=0.5, miniters=0) as bar:
-            pool = ThreadPoolExecutor(CORES if side_by_side else 1)
-            try:
-                return dict(zip(trials, pool.map(one, trials), strict=True))
-            finally:
-                stopping.set()
-                pool.shutdown(cancel_futures=True)
-
-    def _finish(self, finished: dict[Trial, TrialResult]) -> None:
+    def _write_models(self, finished: dict[Trial, TrialResult]) -> None:
         for name, recipe in self.recipes.items():
             if self._releases(name):
-                result = finished[released_trial(name, self.config)]
-                release.write_release(
-                    self.folder / "release", self.config, result.setup(recipe), result.weights, result.moments
-                )
+                write, folder, trial = release.write_release, "release", released_trial(name, self.config)
             elif recipe.method.sites != "alone":
-                result = finished[self.trials(name)[0]]
-                release.write_model(
-                    self.folder / "models" / name,
-                    self.config,
-                    result.setup(recipe),
-                    result.weights,
-                    result.moments,
-                )
-        scored = results.score(self.config, self.cohort.patients, finished)
-        storage.write_json(
-            self.folder / "results.json",
-            results.results(self.config, self.cohort, self.recipes, finished, scored),
-        )
+                write, folder, trial = release.write_model, f"models/{name}", self.trials(name)[0]
+            else:
+                continue
+            result = finished[trial]
+            write(self.folder / folder, self.config, result.setup(recipe), result.weights, result.moments)
 
     def _releases(self, name: str) -> bool:
-        return name == self.config.released and not self.recipes[name].doubt
+        return name == self.config.released and not self.recipes[name].doubt and not self.scores_only

@@ -22,6 +22,7 @@ from tff_health.training import Record, train
 from tff_health.trials import Trial, split_for
 
 STATISTICS_ROUND = 0  # training rounds come after it
+RESULT = "result.npz"
 _MOST_VALIDATION_PATIENTS = 10_000
 
 
@@ -70,8 +71,8 @@ def run_trial(
     threads: bool = True,
 ) -> TrialResult:
     """Continues whatever `folder` holds of this trial, and repeats nothing that is finished."""
-    if (folder / "result.npz").exists():
-        return TrialResult.load(folder / "result.npz")
+    if (folder / RESULT).exists():
+        return TrialResult.load(folder / RESULT)
     folder.mkdir(parents=True, exist_ok=True)
     split = split_for(trial, config, patients)
     sites = _by_site(patients, split.train, split.sites, pooled=recipe.method.sites == "pooled")
@@ -126,7 +127,7 @@ def run_trial(
         seconds=done.seconds,
         patient_gradients=len(split.train) * recipe.passes_per_round(setup.plan) * len(done.history),
     )
-    result.save(folder / "result.npz")
+    result.save(folder / RESULT)
     checkpoint.unlink(missing_ok=True)
     return result
 

@@ -7,22 +7,18 @@ from tff_health.config import Config, load_config
 from tff_health.errors import UserError
 
 
+def changes_from(
+    set: Sequence[str], data: str | None = None, methods: Sequence[str] | None = None
+) -> list[str]:
+    """The other flags are short for `--set`s."""
+    given = {key: value for key, value in {"data": data, "methods": methods}.items() if value is not None}
+    return [*set, *(f"{key}={json.dumps(value, ensure_ascii=False)}" for key, value in given.items())]
+
+
 def config_from(
     source: str, set: Sequence[str], data: str | None = None, methods: Sequence[str] | None = None
 ) -> Config:
-    """The flags are short for `--set`s."""
-    given = {"data": data, "methods": methods}
-    return load_config(
-        source,
-        [
-            *set,
-            *(
-                f"{key}={json.dumps(value, ensure_ascii=False)}"
-                for key, value in given.items()
-                if value is not None
-            ),
-        ],
-    )
+    return load_config(source, changes_from(set, data, methods))
 
 
 def required(flag: str, value: str | None) -> str:

@@ -35,7 +35,11 @@ def main(
         print(f"{cohort.unlabelled:,} more are left out, because their label cannot be settled.")
     if cohort.source and not config.sites:
         print("The config lists no `sites`, so the site names in the data are taken as public.", flush=True)
-    print(closing_table(experiment.run(resume=resume), folder))
+    if config.estimate:
+        from tff_health.estimate import forecast
+
+        print(*forecast(experiment), sep="\n", flush=True)
+    print(closing_table(experiment.run(resume=resume, ray=ray), folder))
 
 
 def closing_table(results: Mapping[str, Any], folder: Path) -> str:

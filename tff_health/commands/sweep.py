@@ -1,0 +1,30 @@
+"""`tff-health sweep`."""
+
+from pathlib import Path
+
+from tff_health.commands import changes_from
+from tff_health.config.grid import grid_points
+
+
+def main(
+    source: str,
+    *,
+    grid: list[str],
+    data: str | None,
+    out: str | None,
+    methods: list[str] | None,
+    set: list[str],
+    resume: bool,
+    ray: str | None,
+) -> None:
+    points = grid_points(source, changes_from(set, data, methods), grid)
+
+    import pandas as pd
+
+    from tff_health import run_folder
+    from tff_health.sweep import run_sweep
+
+    folder = Path(out) if out else run_folder.default_folder(f"{Path(source).stem}-sweep", resume=resume)
+    table = pd.DataFrame(run_sweep(points, folder, resume=resume, ray=ray)).fillna(float("nan"))
+    print("", table.to_string(index=False, na_rep="-", float_format="{:.4g}".format), "", sep="\n")
+    print(f"{folder / 'report.html'} has the table and its curves, and {folder / 'tables'} has it as CSV.")
