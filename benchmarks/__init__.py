@@ -1,0 +1,1 @@
+"""Measurements, side by side with peers. None of this is a test."""
