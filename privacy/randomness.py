@@ -41,14 +41,22 @@ def dropout_draws(count: tf.Tensor, units: int) -> tf.Tensor:
 
 
 def remove_seeds(graph: tf.compat.v1.GraphDef) -> None:
-    """Leaves TensorFlow's own random operations to be seeded by the operating system.
+    """Makes TensorFlow's own random operations draw from the party's stream, or else from the system's.
 
     Keras bakes a seed into each of them. Draws would then follow a patient's position in the batch, so
     that one more patient changes everyone else's.
     """
+    replacements = {"RandomUniform": _uniform_float32, "RandomStandardNormal": _gaussian_float32}
     for nodes in (graph.node, *(function.node_def for function in graph.library.function)):
         for node in nodes:
-            if "seed2" in node.attr:
+            if node.op in replacements and node.attr["dtype"].type == tf.float32:
+                with tf.Graph().as_default():
+                    shape = tf.zeros([1], tf.as_dtype(node.attr["T"].type))
+                    call = tf.numpy_function(replacements[node.op], [shape], tf.float32).op.node_def
+                node.op = call.op
+                node.attr.clear()
+                node.attr.MergeFrom(call.attr)
+            elif "seed2" in node.attr:
                 node.attr["seed"].i = node.attr["seed2"].i = 0
 
 
@@ -62,6 +70,14 @@ def _draw(function: Callable[..., Any], arguments: list[Any], dtype: tf.DType, s
 
 def _gaussian(shape: np.ndarray) -> np.ndarray:
     return party.current().stream("noise").standard_normal(shape)
+
+
+def _gaussian_float32(shape: np.ndarray) -> np.ndarray:
+    return party.current().stream("noise").standard_normal(tuple(shape), np.float32)
+
+
+def _uniform_float32(shape: np.ndarray) -> np.ndarray:
+    return party.current().stream("dropout").random(tuple(shape), np.float32)
 
 
 def _noise_share(colluders: int) -> np.float64:

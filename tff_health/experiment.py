@@ -52,8 +52,9 @@ class Experiment:
                 )
             for plan in range(len(recipe.plans)):
                 recipe.allowance(plan)
-                if recipe.unit and recipe.plans[plan].model.name:
-                    recipe.network(plan).require_separate_patients()
+                own_network = recipe.network(plan) if recipe.plans[plan].model.name else None
+                if own_network and recipe.unit:
+                    own_network.require_separate_patients()
 
     def trials(self, name: str) -> list[Trial]:
         scored = trials_of(name, self.config, self.cohort.patients)

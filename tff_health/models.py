@@ -1,10 +1,10 @@
 """The Keras models: an MLP, which gains an LSTM branch where patients have visits."""
 
 import random
-import threading
 from typing import Any
 
 import tensorflow as tf
+from keras.src.backend import _SEED_GENERATOR
 
 from tff_health import plugins
 from tff_health.config import ModelSettings
@@ -13,19 +13,17 @@ from tff_health.errors import UserError
 from tff_health.layers import Gates, soft_steps
 
 layers = tf.keras.layers
-_building = threading.RLock()
 
 
 def build_model(shape: Shape, settings: ModelSettings, seed: int = 0) -> tf.keras.Model:
     """A model that gives logits, with initial weights that follow from `seed`."""
-    # Keras seeds its initialisers from Python's generator. TensorFlow's own seed stays unset.
-    with _building:
-        before = random.getstate()
-        random.seed(seed)
-        try:
-            return _own_model(shape, settings) if settings.name else dual_branch(shape, settings)
-        finally:
-            random.setstate(before)
+    # Keras seeds its initialisers from this thread's generator. TensorFlow's own seed stays unset.
+    before = getattr(_SEED_GENERATOR, "generator", None)
+    _SEED_GENERATOR.generator = random.Random(seed)
+    try:
+        return _own_model(shape, settings) if settings.name else dual_branch(shape, settings)
+    finally:
+        _SEED_GENERATOR.generator = before
 
 
 def keras_inputs(shape: Shape) -> list[Any]:

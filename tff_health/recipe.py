@@ -7,6 +7,8 @@ from collections.abc import Mapping
 from typing import Any, NamedTuple
 
 import dp_accounting
+import numpy as np
+import tensorflow as tf
 import tensorflow_federated as tff
 
 from privacy.aggregators import AdaptiveClipFactory, Clip, SecureSumFactory
@@ -14,6 +16,7 @@ from privacy.aggregators.conventions import as_sum
 from privacy.aggregators.stack import Verdict, judge, refuse_noise_shares
 from privacy.budget import Allowance, Budget, Schedule, Steps
 from privacy.clipping import Network, network_for
+from privacy.clipping.network import flattened
 from privacy.party import minimum_roster
 from privacy.statistics import Statistics
 from tff_health import aggregators, processes
@@ -103,9 +106,12 @@ class Recipe:
         return self.budget.allowances[plan] if self.budget else Allowance(0.0, self.plans[plan].rounds)
 
     def network(self, plan: int) -> Network:
-        settings = self.plans[plan]
-        shape = self.columns.shape(missing_flags=settings.missing_flags)
-        return self.once(("network", plan), lambda: network_for(lambda: build_model(shape, settings.model)))
+        return self.once(("network", plan), lambda: network_for(lambda: self._keras_model(plan, seed=0)))
+
+    def initial_weights(self, plan: int, seed: int) -> np.ndarray:
+        return self.once(
+            ("weights", plan, seed), lambda: flattened(self._keras_model(plan, seed).trainable_weights)
+        )
 
     def compiled(self, plan: int, statistics: Statistics, sites: int) -> Compiled:
         """The process for a cohort with these (noised) statistics at this many sites."""
@@ -172,6 +178,10 @@ class Recipe:
             colluders=self.privacy.colluders,
             clients_per_round=sites or self.sites,
         )
+
+    def _keras_model(self, plan: int, seed: int) -> tf.keras.Model:
+        settings = self.plans[plan]
+        return build_model(self.columns.shape(missing_flags=settings.missing_flags), settings.model, seed)
 
     def _process(self, plan: int, secure_sum: SecureSumFactory, sites: int) -> tff.templates.MeasuredProcess:
         settings, (multiplier, rounds) = self.plans[plan], self.allowance(plan)

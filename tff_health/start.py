@@ -9,13 +9,11 @@ import tensorflow_federated as tff
 
 from privacy import statistics as noised_statistics
 from privacy.clipping import Loss, Network
-from privacy.clipping.network import flattened
 from privacy.held_out import HeldOutQuery
 from privacy.party import Party
 from privacy.statistics import Statistics, StatisticsQuery
 from tff_health.config import Settings
 from tff_health.encoding import Encoding
-from tff_health.models import build_model
 from tff_health.patients import Patients
 from tff_health.processes import State
 from tff_health.recipe import COMPILING, Compiled, Recipe
@@ -97,7 +95,7 @@ class Setup:
         """The process's own initial state, with this seed's weights and this cohort's public constants."""
         with COMPILING:
             state = run_local(self.compiled.process.initialize)
-        weights = flattened(build_model(self.encoding.shape, self.settings.model, seed).trainable_weights)
+        weights = self.recipe.initial_weights(self.plan, seed)
         if self.recipe.method.noise == "shared":
             expected = max((self.settings.sampling_rate or 1) * self.statistics.patients, 1)
             aggregator = state.aggregator._replace(expected_patients=expected)

@@ -8,10 +8,12 @@ def main(source: str, *, methods: list[str] | None, set: list[str]) -> None:
     config = config_from(source, set, methods=methods)
 
     from tff_health.cohort import task_for
+
+    task = task_for(config)
+
     from tff_health.experiment import recipes_for
     from tff_health.statement import describe
 
-    task = task_for(config)
     # The number of sites changes each one's share of the noise, but not epsilon.
     recipes = recipes_for(config, task, max(len(config.sites or task.site_sizes()), 2))
     private = [recipe for recipe in recipes.values() if recipe.budget]

@@ -67,6 +67,8 @@ def closing_table(results: Mapping[str, Any], folder: Path) -> str:
         "results.json": "exact metrics, for whoever holds the data",
         "tensorboard": "curves: `make tensorboard`",
     }
+    if results.get("noised"):
+        files |= {"report.html": "tables and figures", "results.json": "noised metrics"}
     width = len(str(folder / "results.json")) + 2
     places = [
         f"{folder / name!s:<{width}}{meaning}" for name, meaning in files.items() if (folder / name).exists()

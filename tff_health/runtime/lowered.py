@@ -72,8 +72,8 @@ class Lowered:
         )
         self.server_type, self.site_type = (each.member for each in form.type_signature.parameter)
 
-        self._prepare, self._update = Piece(form.prepare), Piece(form.update)
-        self._work = Piece(form.work, keep_seeds=False)
+        self._prepare = Piece(form.prepare)
+        self._work, self._update = Piece(form.work, keep_seeds=False), Piece(form.update, keep_seeds=False)
         self._zero, self._accumulate, self._report = map(Piece, (form.zero, form.accumulate, form.report))
         plain, bitwidth, bounded, modular = map(values.leaf_types, form.work.type_signature.result)
         self.broadcast_types = values.leaf_types(form.prepare.type_signature.result)
