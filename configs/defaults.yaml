@@ -1,19 +1,55 @@
-# What every config starts from.
+# What every config starts from. The plans are the best trials of benchmarks/tuning.yaml.
 methods: [distributed-dp, fedavg-dp, fedavg, centralized, local, logistic]
 baseline: centralized
+
 plans:
   distributed-dp:
-    - {rounds: 100, sampling_rate: 0.25, server_optimizer: adam, server_learning_rate: 0.02, averaging: 0.2, model: {hidden: [32], normalization: none, soft_steps: 8, static_units: 16, lstm_units: 16}}
-    - {from_patients: 50000, rounds: 300, sampling_rate: 0.05, server_optimizer: adam, server_learning_rate: 0.02, averaging: 0.1, decay: true, model: {hidden: [64, 32], normalization: none, soft_steps: 16}}
+    - &distributed
+      rounds: 200
+      sampling_rate: 0.25
+      server_optimizer: adam
+      server_learning_rate: 0.02
+      clip_quantile: 0.7
+      averaging: 0.2
+      gate_shrinkage: 1
+      model: &small {hidden: [16], activation: tanh, normalization: none, soft_steps: 24, gates: true, static_units: 8, lstm_units: 16}
+    - <<: *distributed
+      from_patients: 30000
+      rounds: 400
+      sampling_rate: 0.05
+      model: &deeper {<<: *small, hidden: [32, 16], static_units: 32, lstm_units: 32}
+    - from_patients: 200000
+      rounds: 800
+      sampling_rate: 0.005
+      server_optimizer: adam
+      server_learning_rate: 0.015
+      decay: true
+      clip_quantile: 0.9
+      averaging: 0.05
+      model: &large {<<: *deeper, activation: relu}
+
   fedavg-dp:
-    - {rounds: 30, local_steps: 3, sampling_rate: 0.25, learning_rate: 1, averaging: 0.2, model: {hidden: [32], normalization: none, soft_steps: 8, static_units: 16, lstm_units: 16}}
-  site-dp:
-    - {rounds: 10}
+    - {rounds: 50, local_steps: 2, sampling_rate: 0.5, learning_rate: 0.1, server_optimizer: adam, server_learning_rate: 0.04,
+       clip_quantile: 0.7, averaging: 0.2, gate_shrinkage: 0.4, model: {<<: *small, soft_steps: 0}}
+    - {from_patients: 100000, rounds: 200, local_steps: 2, sampling_rate: 0.015, learning_rate: 0.1, server_optimizer: adam,
+       server_learning_rate: 0.03, decay: true, clip_quantile: 0.8, averaging: 0.05, gate_shrinkage: 0.5, model: *large}
+
+  site-dp:  # not tuned: no setting overcomes noise that hides a whole site among a few
+    - {rounds: 5, local_epochs: 1, batch_size: 64, model: {<<: *small, hidden: [], soft_steps: 0, gates: false}}
+
   fedavg:
-    - {rounds: 10, batch_size: 128, optimizer: adam, learning_rate: 0.003, model: {soft_steps: 16}}
+    - {rounds: 100, batch_size: 32, learning_rate: 0.3, server_optimizer: momentum, averaging: 0.1, gate_shrinkage: 6, model: *small}
+    - {from_patients: 50000, rounds: 30, local_epochs: 0.2, batch_size: 128, optimizer: adam, learning_rate: 0.01,
+       server_optimizer: momentum, server_learning_rate: 0.7, decay: true, model: *large}
+
   centralized:
-    - {rounds: 10, batch_size: 256, optimizer: adam, learning_rate: 0.003, model: {soft_steps: 16}}
-  logistic:
-    - {rounds: 10, batch_size: 256, optimizer: adam, learning_rate: 0.01, model: {soft_steps: 16}}
+    - {rounds: 40, batch_size: 128, optimizer: momentum, learning_rate: 0.05, averaging: 0.1, gate_shrinkage: 5, model: *deeper}
+    - {from_patients: 100000, rounds: 30, local_epochs: 0.2, batch_size: 256, optimizer: adam, learning_rate: 0.005, decay: true, model: *large}
+
   local:
-    - {rounds: 10, batch_size: 64, optimizer: adam, learning_rate: 0.003}
+    - {rounds: 30, local_epochs: 3, batch_size: 32, learning_rate: 0.3, averaging: 0.1, gate_shrinkage: 3, model: *small}
+    - {from_patients: 2000, rounds: 8, batch_size: 128, optimizer: adam, learning_rate: 0.01, decay: true, gate_shrinkage: 2, model: *large}
+
+  logistic:
+    - {rounds: 40, batch_size: 128, optimizer: momentum, learning_rate: 0.1, averaging: 0.1, gate_shrinkage: 6, model: *small}
+    - {from_patients: 100000, rounds: 20, local_epochs: 0.2, batch_size: 512, optimizer: adam, learning_rate: 0.02, decay: true, model: *large}
