@@ -2,12 +2,15 @@
 
 import inspect
 import math
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
+import tensorflow as tf
 import tensorflow_federated as tff
 
-from privacy.aggregators import SecureSumFactory
+from privacy.aggregators import Guarantee, SecureSumFactory
 from privacy.aggregators.conventions import as_sum
+from privacy.aggregators.stack import declarations
 from privacy.statistics import MOST_PATIENTS
 from tff_health import plugins
 from tff_health.config.settings import Entry
@@ -22,11 +25,15 @@ AGGREGATORS = {
     "robust": "tensorflow_federated:learning.robust_aggregator",
     "compression": "tensorflow_federated:learning.compression_aggregator",
     "secure": "tensorflow_federated:learning.secure_aggregator",
-    "dp": "tensorflow_federated:learning.dp_aggregator",
+    "dp": "tff_health.aggregators:_stock_dp",
 }
+_FACTORIES = (tff.aggregators.UnweightedAggregationFactory, tff.aggregators.WeightedAggregationFactory)
+
+# TFF's `secure` factory leaves assertions unused, and TensorFlow logs a traceback for each of them.
+tf.get_logger().addFilter(lambda record: "mark_used()" not in record.getMessage())
 
 
-def build_stack(entries: list[Entry], *, innermost: Any, **offered: Any) -> Any:
+def build_stack(entries: Sequence[Entry], *, innermost: Any, **offered: Any) -> Any:
     """Builds `entries`, outermost first. Each gets its arguments, and those of `offered` that it names.
 
     An entry that takes `inner` gets the next one there, and the last gets `innermost`.
@@ -34,16 +41,21 @@ def build_stack(entries: list[Entry], *, innermost: Any, **offered: Any) -> Any:
     stack = innermost
     for depth, entry in enumerate(reversed(entries)):
         arguments = {"name": entry} if isinstance(entry, str) else dict(entry)
-        name = str(arguments.pop("name", ""))
-        takes = inspect.signature(plugins.find("aggregator", name, AGGREGATORS)).parameters
+        name, make = _maker(arguments.pop("name", None))
+        takes = inspect.signature(make).parameters
+        if "inner" in arguments:
+            raise UserError(f"the aggregator '{name}': list its `inner` after it, as the next entry")
         if depth and "inner" not in takes:
             raise UserError(f"the aggregator '{name}' takes no `inner`, so it must come last")
-        given = {key: value for key, value in {**offered, "inner": as_sum(stack)}.items() if key in takes}
-        stack = plugins.call("aggregator", name, AGGREGATORS, **given | arguments)
-        if not isinstance(
-            stack, tff.aggregators.UnweightedAggregationFactory | tff.aggregators.WeightedAggregationFactory
-        ):
+        given = {key: value for key, value in offered.items() if key in takes}
+        inner = {"inner": as_sum(stack)} if "inner" in takes else {}
+        try:
+            stack = make(**given | inner | arguments)
+        except (TypeError, ValueError) as error:
+            raise UserError(f"the aggregator '{name}': {error}") from error
+        if not isinstance(stack, _FACTORIES):
             raise UserError(f"'{name}' is not a tff.aggregators factory")
+        _check_against_the_config(name, stack, arguments, offered)
     return stack
 
 
@@ -64,3 +76,40 @@ def secure_sum_of_updates(sites: int) -> SecureSumFactory:
 
 def _sized_secure_sum(secure_sum: SecureSumFactory) -> SecureSumFactory:
     return secure_sum
+
+
+def _stock_dp(noise_multiplier: float, clients_per_round: int, clip: float = 0.1) -> Any:
+    # `tff.learning.dp_aggregator` raises at a few sites, where its noise on the count uses the whole budget.
+    return tff.aggregators.DifferentiallyPrivateFactory.gaussian_adaptive(
+        float(noise_multiplier), clients_per_round, float(clip), clipped_count_stddev=2.0 * noise_multiplier
+    )
+
+
+def _maker(name: Any) -> tuple[str, Callable[..., Any]]:
+    """From Python, the class or function itself may stand for its name."""
+    if callable(name):
+        return getattr(name, "__name__", repr(name)), name
+    if not isinstance(name, str):
+        raise UserError("an aggregator with arguments needs a `name`, as in {name: top-k, fraction: 0.1}")
+    found = plugins.find("aggregator", name, AGGREGATORS)
+    if not callable(found):
+        raise UserError(f"the aggregator '{name}' must be a class or function that makes a factory")
+    return name, found
+
+
+def _check_against_the_config(
+    name: str, stack: Any, arguments: Mapping[str, Any], offered: Mapping[str, Any]
+) -> None:
+    """The budget, the statistics and the smallest roster all follow `privacy`, so a part must too."""
+    guarantees = [each for each in declarations(stack) if isinstance(each, Guarantee)]
+    if guarantees and "noise_multiplier" in arguments:
+        raise UserError(
+            f"the aggregator '{name}' gets its noise multiplier from the budget. "
+            "To fix one, set `privacy.noise_multiplier`."
+        )
+    for each in guarantees:
+        if each.noise == "shared" and each.colluders != offered.get("colluders", each.colluders):
+            raise UserError(
+                f"the aggregator '{name}' allows for {each.colluders} colluding sites, but "
+                f"`privacy.colluders` is {offered['colluders']}. Set that key, and let it take `colluders`."
+            )

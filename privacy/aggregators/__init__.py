@@ -1,10 +1,11 @@
 """Small `tff.aggregators` factories, each of which does one thing and wraps an inner one."""
 
 from privacy.aggregators.adaptive_clip import AdaptiveClipFactory, Clip
-from privacy.aggregators.gaussian import GaussianFactory
-from privacy.aggregators.part import Guarantee, Part, Role, Wrapper
+from privacy.aggregators.gaussian import GaussianFactory, noised
+from privacy.aggregators.part import Guarantee, Part, Role, Wrapper, stateless_process
 from privacy.aggregators.secure_sum import SecureSumFactory
 from privacy.aggregators.top_k import TopKFactory
+from privacy.randomness import noise_share, roster_size
 
 __all__ = [
     "AdaptiveClipFactory",
@@ -16,4 +17,8 @@ __all__ = [
     "SecureSumFactory",
     "TopKFactory",
     "Wrapper",
+    "noise_share",
+    "noised",
+    "roster_size",
+    "stateless_process",
 ]

@@ -50,7 +50,8 @@ class Clip:
             self.initial, self.quantile, self.learning_rate, 0.0, 1.0, geometric_update=True
         )
         state = estimator.initial_global_state()._replace(current_estimate=clip)
-        return tf.clip_by_value(estimator.get_noised_result(mean_unclipped, state)[0], 1e-6, 1e6)
+        moved = tf.clip_by_value(estimator.get_noised_result(mean_unclipped, state)[0], 1e-6, 1e6)
+        return tf.where(tf.math.is_finite(mean_unclipped), moved, clip)
 
     def measurements(self, clip: tf.Tensor, mean_unclipped: tf.Tensor) -> dict[str, tf.Tensor]:
         share = {"clipped_share": tf.clip_by_value(0.5 - mean_unclipped, 0.0, 1.0)}

@@ -6,7 +6,7 @@ from typing import Any, Literal
 import dp_accounting
 import tensorflow as tf
 
-from privacy import PrivacyError, randomness
+from privacy import randomness
 from privacy.aggregators.part import Guarantee, Wrapper
 
 
@@ -22,10 +22,6 @@ class GaussianFactory(Wrapper):
     inner: Any
     noise: Literal["shared", "local", "server"] = "shared"
     colluders: int = 1
-
-    def __post_init__(self) -> None:
-        if self.noise not in ("shared", "local", "server"):
-            raise PrivacyError(f"`noise` is shared, local or server, not '{self.noise}'")
 
     def declare(self) -> Guarantee:
         event = dp_accounting.GaussianDpEvent(self.noise_multiplier)

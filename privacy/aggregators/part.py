@@ -3,11 +3,14 @@
 import abc
 import dataclasses
 import enum
+import math
 from typing import Any, Literal
 
 import dp_accounting
 import tensorflow as tf
 import tensorflow_federated as tff
+
+from privacy import PrivacyError
 
 
 class Role(enum.Enum):
@@ -21,7 +24,10 @@ class Role(enum.Enum):
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
 class Guarantee:
-    """One call is `event`, provided that one `unit` moves the input by at most `sensitivity` in L2."""
+    """One call is `event`, and one `unit` moves what gets the noise by at most `sensitivity` in L2.
+
+    A patient moves the part's input by at most 1. The event's multiplier is in units of `sensitivity`.
+    """
 
     unit: Literal["patient", "site"]
     sensitivity: float
@@ -30,14 +36,25 @@ class Guarantee:
     noise: Literal["shared", "local", "server"]
     colluders: int = 0  # how many sites may take their shares back out
 
+    def __post_init__(self) -> None:
+        if self.unit not in ("patient", "site"):
+            raise PrivacyError(f"`unit` is patient or site, not '{self.unit}'")
+        if self.noise not in ("shared", "local", "server"):
+            raise PrivacyError(f"`noise` is shared, local or server, not '{self.noise}'")
+        if not (0 < self.sensitivity < math.inf and self.colluders >= 0):
+            raise PrivacyError("a guarantee needs a sensitivity above zero, and no fewer than 0 colluders")
+
 
 class Part(tff.aggregators.UnweightedAggregationFactory, abc.ABC):
     """A factory that sums one vector from each site. Other values are joined into a vector first."""
 
-    inner: Any = None
+    inner: Any  # the factory that it wraps, if any. A default here would become that of a dataclass.
 
     def declare(self) -> Guarantee | Role | None:
-        """What this part claims. With None, a stack that holds it gets no epsilon."""
+        """What this part claims. With None, a stack that holds it gets no epsilon.
+
+        A subclass that adds or overrides a method must declare anew.
+        """
         return None
 
     def create(self, value_type: tff.Type) -> tff.templates.AggregationProcess:
@@ -59,6 +76,8 @@ class Wrapper(Part):
         return total
 
     def create_for_vector(self, vector_type: tff.TensorType) -> tff.templates.AggregationProcess:
+        if not hasattr(self, "inner"):
+            raise PrivacyError(f"{type(self).__name__} wraps another factory, so it must take an `inner`")
         at_site = tff.tensorflow.computation(lambda vector: self.at_site(vector), vector_type)
         inner = self.inner.create(at_site.type_signature.result)
 
