@@ -41,6 +41,10 @@ class Task(abc.ABC):
         """Further columns for `predict` to write, a value per patient."""
         return {}
 
+    def forbids_attacks(self, path: Path) -> str | None:
+        """Why `tff-health audit` may not attack the patients in `path`, if their terms forbid it."""
+        return None
+
     def caveats(self) -> list[str]:
         """What a reader of the results must be told."""
         return []

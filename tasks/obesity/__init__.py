@@ -12,6 +12,7 @@ from tasks.obesity.columns import BLOOD_TESTS, CLASSES, SCHEMA, customised
 from tasks.obesity.derived import DERIVED, contradictions, with_derived
 from tasks.obesity.options import Options
 from tasks.obesity.sites import plan_sites
+from tff_health.audit.terms import NHANES_TERMS
 from tff_health.errors import UserError
 from tff_health.patients import UNLABELLED, Layout, Patients
 from tff_health.tables.assembly import to_patients
@@ -63,6 +64,9 @@ class ObesityTask(Task):
     def extra_predictions(self, table: pd.DataFrame) -> dict[str, Any]:
         labels = self.rule.classify(table)
         return {"rule_class": np.where(labels == UNLABELLED, "", np.take(CLASSES, labels))}
+
+    def forbids_attacks(self, path: Path) -> str | None:
+        return NHANES_TERMS if nhanes.is_nhanes(path) else None
 
     def caveats(self) -> list[str]:
         caveats = []

@@ -1,0 +1,1 @@
+"""Tests privacy claims from outside: an aggregator against its declaration, a method against its epsilon."""

@@ -1,0 +1,22 @@
+"""`tff-health check-aggregator`."""
+
+from tff_health.config.loading import parse_yaml
+from tff_health.errors import UserError
+
+
+def main(name: str, *, set: list[str]) -> int:
+    arguments = {}
+    for change in set:
+        key, equals, text = change.partition("=")
+        if not key or not equals:
+            raise UserError(f"--set takes KEY=VALUE, not '{change}'")
+        arguments[key.strip()] = parse_yaml(text, f"--set={change}")
+    # A list of entries, as a config's `aggregator` may be.
+    aggregator = parse_yaml(name, name) if name.startswith("[") else name
+
+    from tff_health.audit.checks import check_aggregator
+
+    report = check_aggregator(aggregator, **arguments)
+    print(report)
+    print("Passed." if report else f"Failed: {', '.join(report.failed)}.")
+    return 0 if report else 1
