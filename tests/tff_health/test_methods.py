@@ -148,19 +148,22 @@ def test_batch_norm_evaluates_as_it_trained():
     assert np.abs(evaluated - trained).mean() < 0.02
 
 
-def test_class_weights_raise_the_recall_of_a_rare_class_under_privacy():
+def test_both_remedies_raise_the_recall_of_a_rare_class_under_privacy():
+    """The class is never the likeliest, so a model without a remedy seldom predicts it."""
     rows = toys.table(dict.fromkeys("abc", 1500))
     chance = np.random.default_rng(1).random(len(rows))
     rows["outcome"] = np.where((rows["age"] > 80) & (chance < 0.3), "better", "same")
+    # A clip that leaves room for the weights, and so a learning rate of 10 / 20.
+    settings = {"clip": 20, "clip_quantile": None, "server_learning_rate": 10, "rounds": 60}
 
-    def recall(weighting):
-        bench = toys.Bench(
-            "distributed-dp", rows, class_weighting=weighting, clip_quantile=0.99, rounds=60, privacy=SEEDED
-        )
+    def recall(**remedy):
+        bench = toys.Bench("distributed-dp", rows, privacy=SEEDED, **settings, **remedy)
         result = bench.train()
         return np.mean(result.probabilities[bench.patients.labels[result.rows] == 2].argmax(1) == 2)
 
-    assert recall(0) < 0.2 and recall(1) > 0.7
+    assert recall() < 0.3
+    assert recall(class_weighting=1) > 0.8
+    assert recall(logit_adjustment=1) > 0.8
 
 
 @pytest.mark.parametrize(
