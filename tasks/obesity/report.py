@@ -1,6 +1,7 @@
 """The obesity paper's tables and figures, numbered as published, with this run's values beside its own."""
 
 import itertools
+import math
 
 import numpy as np
 from matplotlib.figure import Figure as Canvas
@@ -61,7 +62,7 @@ def _cohort(found: Values) -> Table:
 
 def _half_interval(method: Values, score: str) -> float | None:
     low, high = (method.get("interval") or {}).get(score) or (None, None)
-    return None if low is None or high is None else (high - low) / 2
+    return None if low is None or high is None else math.ceil(500 * (high - low)) / 1000
 
 
 def _performance(run: Run) -> Table:
@@ -71,8 +72,9 @@ def _performance(run: Run) -> Table:
 
     rows = published.beside_models(run, [*paper.SCORES.values(), "Time"], paper.PERFORMANCE, cells)
     note = (
-        "Each ± is half of a 95% bootstrap interval. Our sensitivity, specificity and AUC are means over the "
-        "classes, and our F1 is weighted. Times are for training one model, on different hardware."
+        "Each ± is half of a 95% bootstrap interval; ours are rounded up. Our sensitivity, specificity and "
+        "AUC are means over the classes, and our F1 is weighted. Times are for training one model, on "
+        "different hardware."
     )
     return Table("obesity-table-2", "Table 2. Performance of the models", rows, note, labels=2)
 

@@ -19,7 +19,7 @@ PATIENTS = 600
 @pytest.fixture(scope="module")
 def runs(tmp_path_factory):
     home = tmp_path_factory.mktemp("papers")
-    small = [f"--set=options.patients={PATIENTS}", "--set=rounds=3"]
+    small = [f"--set=options.patients={PATIENTS}", "--set=rounds=3", "--set=model.gates=false"]
     assert cli.main(["run", "obesity", *small, "--methods=fedavg", f"--out={home}/obesity"]) == 0
     pain = ["--methods=centralized", "--set=seeds=1", "--set=model.lstm_units=8"]
     assert cli.main(["run", "pain-loco", *small, *pain, f"--out={home}/pain"]) == 0
@@ -57,7 +57,9 @@ def test_obesity_scores_stand_beside_the_published_ones(runs, out):
     fedavg = method(runs["obesity"], "fedavg")
     low, high = fedavg["interval"]["accuracy"]
     ours = rows(out, "obesity-table-2", OURS)
-    assert ours["fedavg"]["Accuracy"] == f"{fedavg['accuracy']:.3f} ± {(high - low) / 2:.3f}"
+    mean, half = ours["fedavg"]["Accuracy"].split(" ± ")
+    assert mean == f"{fedavg['accuracy']:.3f}"
+    assert float(half) == pytest.approx((high - low) / 2, abs=0.0011)
     assert rows(out, "obesity-table-2", PUBLISHED)["Federated DL with DP"]["Accuracy"] == "0.942 ± 0.008"
 
 

@@ -24,12 +24,12 @@ def report_of(folder: Path) -> Report:
     if (folder / "sweep.json").is_file():
         swept = sweep.Sweep.read(folder)
         first = swept.points[0].run
-        sections = [sweep.section(swept), audit.section(audited), provenance.section(first.provenance)]
+        sections = [sweep.section(swept), audit.section(audited), provenance.section(swept.provenance)]
         title = f"{opening.title(first)}: a sweep"
         return Report(title, sweep.answer(swept), opening.warnings(first), sections, config_text)
     if audited and not (folder / "results.json").is_file():
         sections = [audit.section(audited), provenance.section(optional(folder / "provenance.json"))]
-        return Report("Privacy audit", [], [], sections, config_text)
+        return Report("Privacy audit", [], [opening.EXACT], sections, config_text)
 
     run = Run.read(folder)
     of_task = task_report.hook(run.results.get("task", ""), "sections")

@@ -35,6 +35,8 @@ def measure(
     logits = setup.network.to_keras(result.weights, result.moments)
     model = tf.keras.Model(logits.inputs, tf.keras.layers.Softmax()(logits.output))
     found = explain(model, shape, preprocessing.inputs(sample), preprocessing.inputs(background))
+    if not found.values.any():  # a constant model, whose ranking would be arbitrary
+        return {}
     return {
         "patients": len(sample),
         "background": len(background),

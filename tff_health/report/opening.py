@@ -13,7 +13,7 @@ _PROTOCOLS = {
     "given": "on the table's own test rows",
 }
 _SYNTHETIC = "The cohort is synthetic: a pattern in it is a setting of the generator, not a clinical finding."
-_EXACT = (
+EXACT = (
     "This report holds exact statistics, which no privacy guarantee covers. It is for whoever holds the data."
 )
 
@@ -50,7 +50,7 @@ def warnings(run: Run) -> list[str]:
     return [
         *[_SYNTHETIC] * bool(run.data.get("synthetic")),
         *(run.data.get("caveats") or ()),
-        *[_EXACT] * (not run.results.get("noised")),
+        *[EXACT] * (not run.results.get("noised")),
     ]
 
 

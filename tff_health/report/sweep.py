@@ -42,6 +42,12 @@ class Sweep:
             raise UserError(f"no point of the sweep in {folder} has finished")
         return cls(grid["keys"], points, len(grid["points"]))
 
+    @property
+    def provenance(self) -> Values:
+        """The first point's, without its digest where the points differ in their patients."""
+        digests = {point.run.provenance.get("data_sha256") for point in self.points}
+        return {**self.points[0].run.provenance, "data_sha256": digests.pop() if len(digests) == 1 else None}
+
 
 def answer(sweep: Sweep) -> list[str]:
     name = sweep.points[0].run.featured

@@ -1,5 +1,6 @@
 """Names and numbers as a reader sees them."""
 
+import re
 from collections.abc import Mapping, Sequence
 from typing import Any
 
@@ -90,9 +91,8 @@ def epsilon(method: Mapping[str, Any]) -> str:
 
 
 def spoken(name: str) -> str:
-    """A class or category, such as `very_high`, as words."""
-    words = name.replace("_", " ")
-    return words[:1].upper() + words[1:]
+    """A class or category, such as `very_high`, as words. Any other name, such as `pT1a`, stays as it is."""
+    return name.replace("_", " ").capitalize() if re.fullmatch(r"[a-z][a-z_ ]*", name) else name
 
 
 def plural(count: int, noun: str) -> str:

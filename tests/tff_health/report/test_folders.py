@@ -14,6 +14,7 @@ AUDIT = {
         "fedavg": {"claimed_epsilon": None, "canary": None, "attacks": {"loss_threshold": ATTACK}},
         "sound": {"claimed_epsilon": 3.2, "canary": {"epsilon_lower_bound": 1.0, "confidence": 0.95}},
         "broken": {"claimed_epsilon": 1.5, "canary": {"epsilon_lower_bound": 4.1, "confidence": 0.95}},
+        "leaky": {"claimed_epsilon": 1.5, "contradictions": ["an attack beats its epsilon"]},
     }
 }
 
@@ -59,6 +60,7 @@ def test_an_audit_is_shown_and_says_which_claim_it_refutes(tmp_path, with_result
         write_results(tmp_path, {"fedavg": {"accuracy": 0.8}})
     write_report(tmp_path)
     tables = Page.of(tmp_path).tables
+    assert "leaky FAILS its audit: an attack beats its epsilon." in Page.of(tmp_path).text
     assert {row["Method"]: row["Claim refuted"] for row in tables["audit-canaries"]} == {
         "sound": "no",
         "broken": "YES",

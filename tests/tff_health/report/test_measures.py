@@ -49,6 +49,10 @@ def test_numbers_have_units_and_no_false_precision():
     assert wording.epsilon({"epsilon": 1.4999, "privacy": {"unit": "site"}}) == "1.5 (per site)"
 
 
+def test_a_clinical_code_is_not_reworded():
+    assert [wording.spoken(each) for each in ("very_high", "pT1a", "t2")] == ["Very high", "pT1a", "t2"]
+
+
 def test_latex_takes_no_cell_for_a_command():
     rows = [{"Site": "[1cm]\n\n~^", "Empty": wording.ABSENT, "F1": "0.5 ± 0.1"}]
     lines = latex(Table("sites", r"\input{x}", rows)).splitlines()

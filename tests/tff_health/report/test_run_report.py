@@ -79,7 +79,8 @@ def test_chromium_shows_the_scores_of_results_json_and_no_error(run, results, tm
     for row, method in zip(page.tables["scores"], results["methods"].values(), strict=True):
         for score, title in (titles | {"kappa": "Cohen's kappa"}).items():
             assert row[title] == "{:.3f} [{:.3f}, {:.3f}]".format(method[score], *method["interval"][score])
-    assert [row["Epsilon"] for row in page.tables["scores"]] == ["8", "not private"]
+    spent = results["methods"]["distributed-dp"]["epsilon"]
+    assert [row["Epsilon"] for row in page.tables["scores"]] == [f"{spent:.3g}", "not private"]
     sites = {row["Site"]: row for row in page.tables["sites"]}
     for name, method in results["methods"].items():
         for site in SITES:
@@ -105,7 +106,7 @@ def test_it_opens_with_the_answer(run, results):
         f"distributed-dp reached an accuracy of {results['methods']['distributed-dp']['accuracy']:.3f}"
         in opening
     )
-    assert "at epsilon 8 per patient" in opening
+    assert f"at epsilon {results['methods']['distributed-dp']['epsilon']:.3g} per patient" in opening
     assert "3,000 patients at 3 sites, from patients.csv" in opening
     assert "no privacy guarantee covers" in opening
     assert "synthetic" not in opening

@@ -7,7 +7,12 @@ from tff_health.report.wording import number, percent, significant, spoken
 
 def section(audit: Values) -> Section:
     methods = audit.get("methods") or {}
-    return Section("Audit", [_canaries(methods), _attacks(methods)])
+    failures = [
+        f"{name} FAILS its audit: {why}."
+        for name, each in methods.items()
+        for why in each.get("contradictions") or ()
+    ]
+    return Section("Audit", [*failures, _canaries(methods), _attacks(methods)])
 
 
 def _canaries(methods: Values) -> Table:

@@ -67,7 +67,7 @@ def beeswarm(found: Values) -> Figure:
         scale = canvas.colorbar(dots, label="The feature's value", aspect=40, fraction=0.03)
         scale.set_ticks([0, 1], labels=["Low", "High"])
 
-    note = "Dark grey is a missing value, or a category with no order."
+    note = "Of two categories, the second is high. Dark grey is a missing value, or one of many categories."
     if any(each["by_visit"] for each in features):
         note += " A feature's SHAP values are summed over its visits, and its colour follows their mean."
     return Figure("shap-beeswarm", "Each patient's SHAP values", draw, 1 + 0.19 * len(features), note)

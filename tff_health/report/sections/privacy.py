@@ -46,7 +46,7 @@ def _guarantees(run: Run, stated: Values) -> Table:
         {
             "Method": name,
             "Protects": f"One {privacy['unit']}",
-            "Trusts": wording.spoken(privacy["trusts"]),
+            "Trusts": privacy["trusts"].capitalize(),
             "Accountant": _ACCOUNTANTS[privacy["accountant"]],
             "Epsilon": wording.epsilon(run.methods[name]),
             "Delta": significant(privacy["delta"]),
