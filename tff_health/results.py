@@ -46,7 +46,7 @@ def results(
     methods = {}
     for name, recipe in recipes.items():
         trained = [result for trial, result in finished.items() if trial.variant == name]
-        methods[name] = scored[name].summary(patients, classes) | _training(recipe, trained)
+        methods[name] = scored[name].summary(patients, classes) | training_summary(recipe, trained)
     released = config.released
     return plain(
         {
@@ -112,7 +112,7 @@ def _tested(config: Config, patients: Patients, finished: Finished) -> Tested:
     }
 
 
-def _training(recipe: Recipe, trained: list[TrialResult]) -> dict[str, Any]:
+def training_summary(recipe: Recipe, trained: list[TrialResult]) -> dict[str, Any]:
     setup = trained[-1].setup(recipe)
     privacy = statement(recipe, setup.plan)
     federated = recipe.method.sites == "federated"

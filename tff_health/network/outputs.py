@@ -56,7 +56,7 @@ def write_noised_results(
         noised_scores(counts) | {"confusion": counts.confusion} if counts else dict.fromkeys(metrics.HEADLINE)
     )
     events = list(filter(None, [agreement.held_out_event("validation"), agreement.held_out_event("test")]))
-    summary = results._training(recipe, [trained]) | {
+    summary = results.training_summary(recipe, [trained]) | {
         "lost_rounds": max(charged - len(done.history), 0),
         "held_out_events": [dataclasses.asdict(event) for event in events],
     }
