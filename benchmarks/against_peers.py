@@ -18,7 +18,10 @@ _PEERS_BEST = {
     "RAY_USAGE_STATS_ENABLED": "0",
     "PYTHONPATH": str(PEERS),
 }
-_PAPER_MLP = "model={hidden: [256, 128, 64], activation: relu, normalization: layer, dropout: 0.3, soft_steps: 0, gates: false}"
+_PAPER_MLP = (
+    "model={hidden: [256, 128, 64], activation: relu, normalization: layer, "
+    "dropout: 0.3, soft_steps: 0, gates: false}"
+)
 _PAPER_LSTM = (
     "model={hidden: [96, 48], static_units: 64, lstm_units: 128, activation: relu, normalization: layer, "
     "dropout: 0.3, lstm_dropout: 0.2, soft_steps: 0, gates: false}"

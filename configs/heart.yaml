@@ -2,6 +2,10 @@
 # docs/tables.md says where to get the files.
 extends: table
 task: heart
+protocol: given
+validation_fraction: 0
+seeds: 5
+privacy: {epsilon: 1, delta: 1.0e-4}
 
 schema:
   public: true

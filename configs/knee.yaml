@@ -1,7 +1,8 @@
 # NHS knee replacement outcomes, 2018/19: the gain in the Oxford Knee Score six months after surgery.
 # docs/tables.md says where to get the file.
 extends: table
-task: table
+protocol: leave-one-site-out
+privacy: {epsilon: 3.2, delta: 1.0e-5}
 
 options:
   only_sites: [RL1, RRF, RRJ, RTG, RVR]  # the five largest hospitals; [] keeps all 280

@@ -41,7 +41,7 @@ class Masker:
         members = sorted((name, key.hex()) for name, key in roster.items())
         context = hashlib.sha256(json.dumps([self._run, members]).encode()).digest()
         self._peers = [
-            (np.add if self.site < name else np.subtract, self._pair_cipher(key, context))
+            (np.add if self.site < name else np.subtract, self._pair_cipher(name, key, context))
             for name, key in roster.items()
             if name != self.site
         ]
@@ -56,9 +56,11 @@ class Masker:
             for index, words in enumerate(parts)
         ]
 
-    def _pair_cipher(self, public_key: bytes, context: bytes) -> AESGCM:
+    def _pair_cipher(self, peer: str, public_key: bytes, context: bytes) -> AESGCM:
         secret = self._key.exchange(X25519PublicKey.from_public_bytes(public_key))
-        return AESGCM(HKDF(hashes.SHA256(), length=32, salt=None, info=context).derive(secret))
+        # Without the names, a site that copies another's key could make two of this site's masks cancel.
+        pair = json.dumps(sorted([self.site, peer])).encode()
+        return AESGCM(HKDF(hashes.SHA256(), length=32, salt=None, info=context + pair).derive(secret))
 
     def _masked(self, words: np.ndarray, nonce: bytes) -> np.ndarray:
         # Encrypted zeros are AES's counter-mode stream, which OpenSSL makes fastest under GCM.

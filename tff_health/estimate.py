@@ -34,7 +34,7 @@ def _seconds(experiment: Experiment, name: str) -> float:
         return 0.0
     labels = np.zeros(round(np.mean(sizes)), int)
     nothing = np.full((len(labels), 1, recipe.columns.query.columns), np.nan, np.float32)
-    setup = Setup(recipe, recipe.columns.query.total(labels, nothing), max(recipe.minimum_roster, 2))
+    setup = Setup(recipe, recipe.columns.query.total(labels, nothing).tolist(), max(recipe.minimum_roster, 2))
 
     passes = recipe.passes_per_round(setup.plan)
     count, random = int(np.clip(_PROBE_GRADIENTS / passes, 64, 100_000)), np.random.default_rng(0)

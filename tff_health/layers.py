@@ -15,7 +15,7 @@ _STEP_HEIGHT = 0.6
 
 
 def soft_steps(inputs: Any, block: Block, count: int) -> tuple[Any, tuple[str | None, ...]]:
-    """Adds `count` ramps to each continuous input, on one uniform grid of z-scores. Also names each output's feature.
+    """Adds `count` ramps to each continuous input, on one grid of z-scores. Names each output's feature.
 
     They let a network bend anywhere along a scale, and know nothing of where it should. Each rises away
     from the mean, so a typical or missing value leaves most of them at zero.

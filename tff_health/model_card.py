@@ -31,6 +31,7 @@ A classifier for the task {_code(config.task)}, trained by tff-health with {_cod
 This folder is differentially private with epsilon {privacy["epsilon"]:.3g} and delta {privacy["delta"]:g},
 for adding or removing one patient with all their visits, by the {ACCOUNTANTS[privacy["accountant"]]}
 accountant. `privacy.json` lists the events behind that. Training trusted {privacy["trusts"]}.
+It assumes that {"; that ".join(privacy["assumes"])}.
 {claim}
 Scores are left out, because exact scores are not covered by the guarantee.
 """

@@ -7,6 +7,7 @@ import tensorflow as tf
 import tensorflow_federated as tff
 
 from privacy.clipping import Network
+from privacy.party import Party
 from tff_health.processes import SiteData
 from tff_health.runtime.piece import Piece
 
@@ -24,11 +25,14 @@ def predictor(network: Network) -> Predict:
     def probabilities(weights: tf.Tensor, moments: tf.Tensor, inputs: tuple[tf.Tensor, ...]) -> tf.Tensor:
         return tf.nn.softmax(network.logits(weights, moments, inputs))
 
-    piece = Piece(probabilities)
+    piece = Piece(probabilities, keep_seeds=False)
 
     def predict(weights: np.ndarray, moments: np.ndarray, inputs: Sequence[np.ndarray]) -> np.ndarray:
         starts = range(0, len(inputs[0]), _CHUNK)
-        chunks = [piece(weights, moments, *(each[at : at + _CHUNK] for each in inputs))[0] for at in starts]
+        with Party(1).acting():  # a researcher's model may draw at random outside training too
+            chunks = [
+                piece(weights, moments, *(each[at : at + _CHUNK] for each in inputs))[0] for at in starts
+            ]
         return np.concatenate([np.zeros((0, network.model.output_shape[-1]), np.float32), *chunks])
 
     return predict

@@ -191,7 +191,7 @@ class Recipe:
             optimizer=_OPTIMIZERS[settings.server_optimizer](settings.server_learning_rate),
             decay_rounds=rounds if settings.decay else None,
             averaging=settings.averaging,
-            shrinkage=gates * (settings.gate_shrinkage / rounds) if settings.gate_shrinkage else None,
+            shrinkage=gates * settings.gate_shrinkage if settings.gate_shrinkage else None,
         )
         if self.method.noise == "shared":
             return processes.build_distributed_dp(

@@ -72,6 +72,7 @@ def check_free(folder: Path, *, resume: bool) -> None:
 def begin(folder: Path, config: Config, data_digest: str | None, *, resume: bool) -> None:
     """Records a new run, or checks that this is the run that the folder holds. Call it under the lock."""
     check_free(folder, resume=resume)
+    folder.mkdir(parents=True, exist_ok=True)
     resolved = config.resolved()
     if (folder / "config.yaml").exists():
         before = parse_yaml((folder / "config.yaml").read_bytes(), str(folder / "config.yaml"))

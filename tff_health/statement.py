@@ -8,6 +8,12 @@ from privacy.accounting import Event
 from tff_health.recipe import Recipe
 
 ACCOUNTANTS = {"pld": "privacy loss distribution (PLD)", "renyi": "Renyi"}
+ASSUMPTIONS = (
+    "the input is valid, and each patient is at one site, under one id",
+    "the schema and the names of the sites are public",
+    "a split that came with the table was not made by looking at the patients",
+    "this run was not chosen among others by its exact scores",
+)
 _TRUSTS = {
     "shared": "the secure sum, and all but {colluders} of the sites",
     "local": "nobody",
@@ -40,6 +46,7 @@ def statement(recipe: Recipe, plan: int) -> dict[str, Any] | None:
         "adjacency": f"add or remove one {recipe.unit}",
         "method": recipe.variant.name,
         "trusts": "; ".join(trusts or [_TRUSTS["local"]]).format(colluders=colluders),
+        "assumes": list(ASSUMPTIONS),
         "claimed_by_researcher": list(verdict.claimed_by),
     }
 

@@ -103,7 +103,7 @@ class Network(abc.ABC):
 
 def clip_scales(squared_norms: tf.Tensor, clip: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
     """What to multiply each gradient by, which is 0 where it is not finite, and the unclipped count."""
-    norms = tf.sqrt(squared_norms)
+    norms = tf.sqrt(squared_norms + 1e-30)  # a norm that underflows must not pass a tiny clip
     within = norms <= clip
     scales = 1 / tf.where(within, clip, norms)
     return tf.where(tf.math.is_finite(scales), scales, 0.0), tf.reduce_sum(tf.cast(within, tf.float32) - 0.5)

@@ -3,17 +3,12 @@
 from collections.abc import Mapping
 from typing import Any
 
+from tasks.columns import SEX, adapted, flag, number
 from tff_health.errors import UserError
-from tff_health.strict import merged, suggestion
-from tff_health.tables.schema import Feature, Schema
-
-Span = tuple[float, float]
+from tff_health.tables.schema import Schema
 
 CLASSES = ("low", "moderate", "high", "very_high")
 BLOOD_TESTS = "blood tests"
-
-_YES_NO = {"n": "0", "y": "1"}  # the reader knows yes, no, true and false already
-_SEXES = {"f": "female", "woman": "female", "m": "male", "man": "male"}
 
 _REQUIRED = ("age", "sex", "height_cm", "weight_kg")
 # These feed the label: a cell may be empty, but the column must be there.
@@ -23,22 +18,14 @@ _EXPECTED = (
 )
 
 
-def number(title: str, unit: str, possible: Span, usual: Span | None = None) -> Feature:
-    return Feature(title=title, unit=unit, range=possible, usual=usual or possible)
-
-
-def _flag(title: str) -> Feature:
-    return Feature(title=title, unit="0/1", categories=("0", "1"), recode=_YES_NO)
-
-
 _GROUPS = {
     "demographics": {
         "age": number("Age", "years", (15, 120), (18, 90)),
-        "sex": Feature(title="Sex", unit="female/male", categories=("female", "male"), recode=_SEXES),
+        "sex": SEX,
         "education": number("Education", "0 none to 3 higher", (0, 3)),
         "wealth": number("Wealth", "1 poorest to 5 richest", (1, 5)),
         "urbanicity": number("Residence", "0 rural to 2 urban", (0, 2)),
-        "employed": _flag("In work"),
+        "employed": flag("In work"),
     },
     "body measurements": {
         "height_cm": number("Height", "cm", (100, 250), (140, 200)),
@@ -61,22 +48,22 @@ _GROUPS = {
         "triglycerides": number("Triglycerides", "mg/dL", (8, 10000), (20, 500)),
     },
     "medical history": {
-        "diabetes": _flag("Diagnosed diabetes"),
-        "cardiovascular_disease": _flag("Diagnosed cardiovascular disease"),
-        "hypertension": _flag("Diagnosed hypertension"),
-        "thyroid_disease": _flag("Diagnosed thyroid disease"),
-        "bp_medication": _flag("Takes blood-pressure medicine"),
-        "cholesterol_medication": _flag("Takes cholesterol medicine"),
-        "family_diabetes": _flag("Diabetes in the family"),
-        "family_heart_disease": _flag("Heart disease in the family"),
+        "diabetes": flag("Diagnosed diabetes"),
+        "cardiovascular_disease": flag("Diagnosed cardiovascular disease"),
+        "hypertension": flag("Diagnosed hypertension"),
+        "thyroid_disease": flag("Diagnosed thyroid disease"),
+        "bp_medication": flag("Takes blood-pressure medicine"),
+        "cholesterol_medication": flag("Takes cholesterol medicine"),
+        "family_diabetes": flag("Diabetes in the family"),
+        "family_heart_disease": flag("Heart disease in the family"),
     },
     "lifestyle": {
-        "tobacco": _flag("Uses tobacco"),
+        "tobacco": flag("Uses tobacco"),
         "alcohol_days": number("Alcohol", "days/week", (0, 7)),
         "vigorous_days": number("Vigorous exercise", "days/week", (0, 7)),
         "moderate_days": number("Moderate exercise", "days/week", (0, 7)),
         "walking_days": number("Travel on foot or by bicycle", "days/week", (0, 7)),
-        "manual_work": _flag("Heavy manual work"),
+        "manual_work": flag("Heavy manual work"),
         "sitting_hours": number("Sitting", "hours/day", (0, 24), (0, 16)),
         "sleep_hours": number("Sleep", "hours/night", (0, 24), (3, 12)),
         "snoring": number("Snoring", "0 never to 3 often", (0, 3)),
@@ -105,12 +92,7 @@ SCHEMA = Schema(
 
 def customised(built_in: Schema, changes: Mapping[str, Any]) -> Schema:
     """`built_in` with a user's names, codes and units."""
-    features = changes.get("features")
-    for name in features if isinstance(features, Mapping) else ():
-        if name not in built_in.features:
-            hint = suggestion(str(name), built_in.features)
-            raise UserError(f"config: schema.features: unknown column '{name}'. {hint}")
-    schema = Schema.parse(merged(built_in.model_dump(), changes), under="schema")
+    schema = adapted(built_in, changes)
     for name, feature in schema.features.items():
         if feature.categories != built_in.features[name].categories:
             raise UserError(

@@ -3,7 +3,8 @@
 import numpy as np
 import pandas as pd
 
-from tasks.obesity.columns import BLOOD_TESTS, Span, number
+from tasks.columns import Span, number
+from tasks.obesity.columns import BLOOD_TESTS
 from tff_health.tables.schema import Feature
 
 

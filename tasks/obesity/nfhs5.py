@@ -7,8 +7,9 @@ import numpy as np
 import pandas as pd
 from scipy import special
 
+from tasks.columns import number
 from tasks.obesity import physiology
-from tasks.obesity.columns import BLOOD_TESTS, SCHEMA, number
+from tasks.obesity.columns import BLOOD_TESTS, SCHEMA
 from tasks.obesity.derived import contradictions
 from tasks.obesity.surveys import read_codes
 from tasks.obesity.synthetic import as_column

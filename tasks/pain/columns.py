@@ -3,30 +3,17 @@
 from collections.abc import Mapping
 from typing import Any
 
+from tasks.columns import SEX, adapted, flag, number
 from tff_health.errors import UserError
-from tff_health.strict import merged, suggestion
 from tff_health.tables.schema import Feature, Schema
-
-Span = tuple[float, float]
 
 CLASSES = ("none", "minimal", "moderate", "significant")
 MAX_VISITS = 12
 CONDITIONS = ("low_back", "neck", "knee", "shoulder", "widespread")
 TREATMENTS = ("multimodal", "acupuncture", "dry_needling", "exercise", "manual_therapy", "tens")
 
-_YES_NO = {"n": "0", "y": "1"}  # the reader knows yes, no, true and false already
-_SEXES = {"f": "female", "woman": "female", "m": "male", "man": "male"}
-
 # These feed the label: a cell may be empty, but the column must be there.
 _EXPECTED = ("vas", "odi", "psfs")
-
-
-def number(title: str, unit: str, possible: Span, usual: Span | None = None) -> Feature:
-    return Feature(title=title, unit=unit, range=possible, usual=usual or possible)
-
-
-def _flag(title: str) -> Feature:
-    return Feature(title=title, unit="0/1", categories=("0", "1"), recode=_YES_NO)
 
 
 def grouped(groups: dict[str, dict[str, Feature]], *, per_visit: bool) -> dict[str, Feature]:
@@ -43,19 +30,19 @@ def grouped(groups: dict[str, dict[str, Feature]], *, per_visit: bool) -> dict[s
 _AT_INTAKE = {
     "demographics": {
         "age": number("Age", "years", (15, 120), (18, 90)),
-        "sex": Feature(title="Sex", unit="female/male", categories=("female", "male"), recode=_SEXES),
+        "sex": SEX,
         "bmi": number("Body mass index", "kg/m²", (8, 150), (15, 55)),
         "education": number("Education", "0 none to 3 higher", (0, 3)),
-        "employed": _flag("In work"),
+        "employed": flag("In work"),
     },
     "clinical history": {
         "condition": Feature(title="Site of pain", unit="category", categories=CONDITIONS),
         "pain_months": number("Duration of pain", "months", (0, 1200), (0, 180)),
-        "radiating_pain": _flag("Radiating pain"),
+        "radiating_pain": flag("Radiating pain"),
         "comorbidities": number("Other conditions", "count", (0, 30), (0, 6)),
-        "previous_surgery": _flag("Previous surgery"),
-        "opioids": _flag("Takes opioids"),
-        "smoker": _flag("Smokes"),
+        "previous_surgery": flag("Previous surgery"),
+        "opioids": flag("Takes opioids"),
+        "smoker": flag("Smokes"),
     },
     "treatment": {
         "treatment": Feature(title="Treatment", unit="category", categories=TREATMENTS),
@@ -105,12 +92,7 @@ SCHEMA = Schema(
 
 def customised(changes: Mapping[str, Any]) -> Schema:
     """`SCHEMA` with a user's names, codes, units and categories."""
-    features = changes.get("features")
-    for name in features if isinstance(features, Mapping) else ():
-        if name not in SCHEMA.features:
-            hint = suggestion(str(name), SCHEMA.features)
-            raise UserError(f"config: schema.features: unknown column '{name}'. {hint}")
-    schema = Schema.parse(merged(SCHEMA.model_dump(), changes), under="schema")
+    schema = adapted(SCHEMA, changes)
     if schema.id is None or schema.time is None:
         raise UserError("config: schema: this task needs both an `id` and a `time` column")
     return schema

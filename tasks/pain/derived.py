@@ -3,7 +3,8 @@
 import numpy as np
 import pandas as pd
 
-from tasks.pain.columns import grouped, number
+from tasks.columns import number
+from tasks.pain.columns import grouped
 
 _AT_INTAKE = {
     "pain": {"baseline_vas": number("Pain at intake", "0 to 10", (0, 10))},

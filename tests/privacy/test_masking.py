@@ -61,3 +61,11 @@ def test_a_site_refuses_to_reuse_a_mask(round, attempt):
 def test_a_roster_with_another_key_for_this_site_is_refused():
     with pytest.raises(PrivacyError, match="masking key"):
         Masker("a", "run").meet({name: Masker(name, "run").public_key for name in "ab"})
+
+
+@pytest.mark.parametrize("ignored_bit", [0, 0x80])
+def test_a_copied_key_does_not_cancel_an_honest_mask(ignored_bit):
+    honest, victim = Masker("a", "run"), Masker("b", "run")
+    copy = honest.public_key[:-1] + bytes([honest.public_key[-1] ^ ignored_bit])
+    victim.meet({"a": honest.public_key, "b": victim.public_key, "c": copy})
+    assert np.count_nonzero(victim.mask([ZEROS], round=0, attempt=0)[0]) > 4000

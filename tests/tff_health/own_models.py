@@ -20,6 +20,10 @@ def recurrent(inputs, classes, dropout=0.0):
     return layers.Dense(classes)(layers.Dropout(dropout, seed=1)(layers.Concatenate()([static, recovery])))
 
 
+def always_dropping(inputs, classes):
+    return layers.Dense(classes)(layers.Dropout(0.5, seed=1)(inputs[0], training=True))
+
+
 def nested_batch_norm(inputs, classes):
     inner = tf.keras.Sequential([layers.Dense(3), layers.BatchNormalization(name="inner_norm")])
     return layers.Dense(classes)(inner(inputs[0]))

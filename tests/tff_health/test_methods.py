@@ -18,6 +18,7 @@ from tff_health.config.methods import METHODS
 from tff_health.encoding import Columns
 from tff_health.errors import UserError
 from tff_health.models import build_model
+from tff_health.prediction import predictor
 from tff_health.preprocessing import Preprocessing
 from tff_health.trials import Trial, split_for
 
@@ -282,3 +283,13 @@ def test_divergence_is_the_users_to_fix():
     for method in ("fedavg", "fedavg-dp"):
         with pytest.raises(UserError, match="learning rate"):
             toys.Bench(method, learning_rate=1e30, model={"activation": "relu"}).train()
+
+
+def test_dropout_at_prediction_does_not_follow_a_patients_position():
+    model = {"name": "tests.tff_health.own_models:always_dropping"}
+    network = toys.Bench("fedavg-dp", model=model).recipe.network(0)
+    inputs = [np.ones((50, *spec.shape[1:]), "f") for spec in network.input_specs]
+    first, second = (
+        predictor(network)(network.initial_weights, network.initial_moments, inputs) for _ in range(2)
+    )
+    assert not np.array_equal(first, second)

@@ -140,7 +140,7 @@ def _cast(cells: pa.Array, decimal: str | None, semicolons: bool) -> np.ndarray 
 def numbers(raw: pd.Series, feature: Feature, *, decimal: str | None, semicolons: bool) -> Parsed:
     """Numbers in the feature's unit. Their range is not checked here."""
     low, high = feature.range or (-math.inf, math.inf)
-    codes = [number for code in feature.missing for number in readings(code, ".")]
+    codes = [number for code in feature.missing for number in readings(code, ".") or readings(code, ",")]
     unit = folded(feature.unit or "") if feature.scale == 1 else ""
 
     def parse(text: str) -> float:
@@ -159,7 +159,8 @@ def numbers(raw: pd.Series, feature: Feature, *, decimal: str | None, semicolons
             raise BadCell(f"may be {min(found):g} or {max(found):g}. Set `schema.decimal` to '.' or ','.")
         return math.nan if found[0] in codes else (possible or found)[0]
 
-    plain = None if feature.recode else _plain_numbers(raw, feature.missing, decimal, semicolons)
+    goes_by_spelling = feature.recode or any("," in code for code in feature.missing)
+    plain = None if goes_by_spelling else _plain_numbers(raw, feature.missing, decimal, semicolons)
     if plain is None:
         parsed = _each_distinct(raw, parse, math.nan, feature.recode, feature.missing)
     else:

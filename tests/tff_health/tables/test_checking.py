@@ -36,6 +36,13 @@ def test_a_number_reads_the_same_beside_any_other(cell, feature, expected, neigh
     np.testing.assert_allclose(values[0], expected, rtol=1e-6)
 
 
+@pytest.mark.parametrize("cell", ["99,9", "99,90"])
+@pytest.mark.parametrize("neighbour", ["1", "n/a", "7 kg"])
+def test_a_missing_code_with_a_decimal_comma_is_missing_beside_any_other(cell, neighbour):
+    feature = {"range": [0, 200], "missing": ["99,9"], "unit": "kg"}
+    assert np.isnan(checked([cell, neighbour], feature, decimal=",")[0])
+
+
 def test_an_ambiguous_number_needs_the_decimal_mark():
     with pytest.raises(UserError, match=r"row 1.*'1,234' may be 1.234 or 1234"):
         checked(["1,234"], {"range": [0, 5000]})

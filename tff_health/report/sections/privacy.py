@@ -35,8 +35,8 @@ def _release(run: Run) -> list[str]:
         f"private with epsilon {significant(epsilon)} and delta {delta}: adding or removing one "
         "patient, with all their records, changes the probability of any conclusion drawn from it by a "
         f"factor of at most {factor}, plus delta. Training trusts {privacy['trusts']}.",
-        "The guarantee assumes that each patient is at one site. It covers one model: not other folds, seeds "
-        "or methods, not exact scores or a choice among runs by them, and not timing. Where one process "
+        f"The guarantee assumes that {'; that '.join(privacy['assumes'])}. It covers one model: not other "
+        "folds, seeds or methods, not exact scores, and not timing. Where one process "
         "simulates every site, as in “tff-health run”, the secure sum hides nothing from that process.",
     ]
 
