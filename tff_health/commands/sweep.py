@@ -25,6 +25,6 @@ def main(
     from tff_health.sweep import run_sweep
 
     folder = Path(out) if out else run_folder.default_folder(f"{Path(source).stem}-sweep", resume=resume)
-    table = pd.DataFrame(run_sweep(points, folder, resume=resume, ray=ray)).fillna(float("nan"))
+    table = pd.DataFrame(run_sweep(points, folder, resume=resume, ray=ray)).astype({"epsilon": float})
     print("", table.to_string(index=False, na_rep="-", float_format="{:.4g}".format), "", sep="\n")
     print(f"{folder / 'report.html'} has the table and its curves, and {folder / 'tables'} has it as CSV.")
