@@ -12,12 +12,12 @@ from collections.abc import Mapping, Sequence
 import numpy as np
 from cryptography.hazmat.primitives import hashes
 from cryptography.hazmat.primitives.asymmetric.x25519 import X25519PrivateKey, X25519PublicKey
-from cryptography.hazmat.primitives.ciphers.aead import AESGCM
+from cryptography.hazmat.primitives.ciphers import Cipher, CipherContext, algorithms, modes
 from cryptography.hazmat.primitives.kdf.hkdf import HKDF
 
 from privacy import PrivacyError
 
-_TAG_BYTES = 16
+_BLOCK_BYTES = 16
 
 
 class Masker:
@@ -27,7 +27,7 @@ class Masker:
         self.site = site
         self._run = run
         self._key = X25519PrivateKey.generate()
-        self._peers: list[tuple[np.ufunc, AESGCM]] = []
+        self._peers: list[tuple[np.ufunc, CipherContext]] = []
         self._last_used = (-1, -1)
 
     @property
@@ -52,23 +52,25 @@ class Masker:
             raise PrivacyError(f"the masks of round {round}, attempt {attempt} are already used")
         self._last_used = (round, attempt)
         return [
-            self._masked(words, struct.pack(">III", round, attempt, index))
+            self._masked(words, struct.pack(">IIII", round, attempt, index, 0))
             for index, words in enumerate(parts)
         ]
 
-    def _pair_cipher(self, peer: str, public_key: bytes, context: bytes) -> AESGCM:
+    def _pair_cipher(self, peer: str, public_key: bytes, context: bytes) -> CipherContext:
         secret = self._key.exchange(X25519PublicKey.from_public_bytes(public_key))
         # Without the names, a site that copies another's key could make two of this site's masks cancel.
         pair = json.dumps(sorted([self.site, peer])).encode()
-        return AESGCM(HKDF(hashes.SHA256(), length=32, salt=None, info=context + pair).derive(secret))
+        key = HKDF(hashes.SHA256(), length=32, salt=None, info=context + pair).derive(secret)
+        return Cipher(algorithms.AES(key), modes.CTR(bytes(_BLOCK_BYTES))).encryptor()
 
     def _masked(self, words: np.ndarray, nonce: bytes) -> np.ndarray:
-        # Encrypted zeros are AES's counter-mode stream, which OpenSSL makes fastest under GCM.
-        zeros, stream = bytes(words.nbytes), bytearray(words.nbytes + _TAG_BYTES)
+        # Encrypted zeros are the stream itself. The nonce's last word counts blocks, up to 64 GB.
+        zeros, stream = bytes(words.nbytes), bytearray(words.nbytes + _BLOCK_BYTES)
         mask = np.frombuffer(stream, words.dtype, words.size).reshape(words.shape)
         masked = words.copy()
         for apply, cipher in self._peers:
-            cipher.encrypt_into(nonce, zeros, None, stream)
+            cipher.reset_nonce(nonce)
+            cipher.update_into(zeros, stream)
             apply(masked, mask, out=masked)
         return masked
 

@@ -19,7 +19,7 @@ _current: contextvars.ContextVar["Party"] = contextvars.ContextVar("party")
 
 
 class Party:
-    """One party in one attempt at a round.
+    """One site, or the server.
 
     Its streams are keyed by the operating system. A `seed` makes them repeat, which voids any guarantee.
     """

@@ -10,7 +10,7 @@ import tensorflow_federated as tff
 
 from privacy.aggregators import Guarantee, SecureSumFactory
 from privacy.aggregators.conventions import as_sum
-from privacy.aggregators.stack import declarations
+from privacy.aggregators.stack import declarations, hides
 from privacy.statistics import MOST_PATIENTS
 from tff_health import plugins
 from tff_health.config.settings import Entry
@@ -36,9 +36,16 @@ tf.get_logger().addFilter(lambda record: "mark_used()" not in record.getMessage(
 def build_stack(entries: Sequence[Entry], *, innermost: Any, **offered: Any) -> Any:
     """Builds `entries`, outermost first. Each gets its arguments, and those of `offered` that it names.
 
-    An entry that takes `inner` gets the next one there, and the last gets `innermost`.
+    An entry that takes `inner` gets the next one there, and the last gets `innermost`. Under a server's
+    noise it gets a plain sum instead, since any rounding would come before the noise.
     """
-    stack = innermost
+    stack = _wrapped(innermost, entries, offered)
+    if any(isinstance(each, Guarantee) and each.noise == "server" for each in declarations(stack)):
+        return _wrapped(tff.aggregators.SumFactory(), entries, offered)
+    return stack
+
+
+def _wrapped(stack: Any, entries: Sequence[Entry], offered: Mapping[str, Any]) -> Any:
     for depth, entry in enumerate(reversed(entries)):
         arguments = {"name": entry} if isinstance(entry, str) else dict(entry)
         name, make = _maker(arguments.pop("name", None))
@@ -55,6 +62,8 @@ def build_stack(entries: Sequence[Entry], *, innermost: Any, **offered: Any) -> 
             raise UserError(f"the aggregator '{name}': {error}") from error
         if not isinstance(stack, _FACTORIES):
             raise UserError(f"'{name}' is not a tff.aggregators factory")
+        if inner and hides(stack, inner["inner"]):
+            raise UserError(f"the aggregator '{name}' must keep the factory that it wraps as `self.inner`")
         _check_against_the_config(name, stack, arguments, offered)
     return stack
 

@@ -1,6 +1,7 @@
 """The command line. Commands are imported only when they run, so that help and mistakes answer at once."""
 
 import errno
+import gc
 import importlib
 import importlib.util
 import platform
@@ -52,6 +53,7 @@ def _dispatch(arguments: list[str]) -> int:
         raise UserError(f"{name} takes no --{stray[0]}. Usage: {_usage(name)}")
     if problem := installation_problem():
         raise UserError(problem)
+    gc.set_threshold(50_000)  # imports and graphs make millions of objects, and few of them are garbage
     module = importlib.import_module(f"tff_health.commands.{name.replace('-', '_')}")
     return module.main(positional[0], **{flag: defined[flag].value for flag in command.flags}) or 0
 

@@ -1,5 +1,6 @@
 """Two layers that let a small network learn a table from little signal."""
 
+import itertools
 from collections.abc import Sequence
 from typing import Any
 
@@ -8,42 +9,54 @@ import tensorflow as tf
 
 from privacy.clipping import rules
 from privacy.clipping.factors import Factors
-from tff_health.encoding import Block
 
-_STEPS_REACH = 2.5  # standard deviations on either side of the mean
-_STEP_HEIGHT = 0.6
+Sources = Sequence[str | None]  # the feature that each input comes from
 
 
-def soft_steps(inputs: Any, block: Block, count: int) -> tuple[Any, tuple[str | None, ...]]:
-    """Adds `count` ramps to each continuous input, on one grid of z-scores. Names each output's feature.
+class SoftSteps(tf.keras.layers.Layer):
+    """Appends `count` ramps for each of the `continuous` inputs, on one uniform grid of z-scores.
 
     They let a network bend anywhere along a scale, and know nothing of where it should. Each rises away
     from the mean, so a typical or missing value leaves most of them at zero.
     """
-    a_side = count // 2
-    if not a_side or not block.continuous:
-        return inputs, block.sources
-    slopes = np.repeat([1, -1], a_side) * a_side / _STEPS_REACH
-    kernel = np.kron(np.eye(max(block.continuous) + 1)[:, block.continuous], slopes)
-    starts = np.tile(np.arange(a_side), 2 * len(block.continuous))
-    ramps = tf.keras.layers.Dense(len(starts), trainable=False, name="soft_steps")
-    steps = tf.keras.layers.ReLU(max_value=_STEP_HEIGHT)(ramps(inputs))
-    ramps.kernel.assign(np.pad(kernel, [(0, block.width - len(kernel)), (0, 0)]).astype("f") * _STEP_HEIGHT)
-    ramps.bias.assign(starts.astype("f") * -_STEP_HEIGHT)
-    sources = tuple(block.sources[at] for at in block.continuous for _ in slopes)
-    return tf.keras.layers.Concatenate()([inputs, steps]), block.sources + sources
+
+    REACH = 2.5  # standard deviations on either side of the mean
+    HEIGHT = 0.6
+
+    def __init__(self, continuous: Sequence[int], count: int, **keywords: Any) -> None:
+        super().__init__(**keywords)
+        self.continuous, a_side = tuple(continuous), count // 2
+        self.slopes = np.float32(np.repeat([[1, -1]], a_side, 1) * a_side / self.REACH * self.HEIGHT)
+        self.offsets = np.float32(np.tile(np.arange(a_side), 2) * -self.HEIGHT)
+
+    def sources(self, before: Sources) -> Sources:
+        return (*before, *(before[at] for at in self.continuous for _ in self.offsets))
+
+    def call(self, inputs: tf.Tensor) -> tf.Tensor:
+        scores = tf.reshape(tf.gather(inputs, self.continuous, axis=1), [-1, 1])
+        ramps = tf.nn.relu(tf.nn.bias_add(tf.matmul(scores, self.slopes), self.offsets))
+        steps = tf.reshape(tf.minimum(ramps, self.HEIGHT), [-1, len(self.continuous) * len(self.offsets)])
+        return tf.concat([inputs, steps], 1)
+
+    def as_stock_layer(self) -> tf.keras.layers.Layer:
+        inputs = tf.keras.Input(self.input_shape[1:])
+        kernel = np.kron(np.eye(inputs.shape[1])[:, self.continuous], self.slopes)
+        ramps = tf.keras.layers.Dense(kernel.shape[1], trainable=False)
+        steps = tf.keras.layers.ReLU(max_value=self.HEIGHT)(ramps(inputs))
+        ramps.set_weights([kernel, np.tile(self.offsets, len(self.continuous))])
+        return tf.keras.Model(inputs, tf.keras.layers.Concatenate()([inputs, steps]), name=self.name)
 
 
 class Gates(tf.keras.layers.Layer):
     """Multiplies all the inputs that come from one feature by one learnt number.
 
     Features that do not help fade out. Then they take up none of a patient's clip, and the noise in their
-    weights does no harm. `sources` names each input's feature; an input without one passes unchanged.
+    weights does no harm. An input without a source passes unchanged.
     """
 
     PACE = 3.0  # gates move this many times as fast as other weights
 
-    def __init__(self, sources: Sequence[str | None], **keywords: Any) -> None:
+    def __init__(self, sources: Sources, **keywords: Any) -> None:
         super().__init__(**keywords)
         self.sources = tuple(sources)
 
@@ -63,8 +76,21 @@ class Gates(tf.keras.layers.Layer):
     def call(self, inputs: tf.Tensor) -> tf.Tensor:
         return inputs * self.factors(tf.convert_to_tensor(self.gates))
 
+    def by_gate(self, values: tf.Tensor) -> tf.Tensor:
+        """`values @ spread`. Soft steps end the inputs in equal runs, which are quicker to sum first."""
+        runs = [len(list(run)) for _, run in itertools.groupby(reversed(self.sources))]
+        length, count = next((length, len(list(same))) for length, same in itertools.groupby(runs))
+        start = len(self.sources) - length * count
+        summed = tf.reduce_sum(tf.reshape(values[:, start:], [-1, count, length]), 2)
+        return values[:, :start] @ self.spread[:start] + summed @ self.spread[start::length]
+
     def as_stock_layer(self) -> tf.keras.layers.Layer:
         return tf.keras.layers.Rescaling(self.factors(self.gates).numpy().tolist())
+
+
+@rules.rule(SoftSteps)
+def _soft_steps(run: rules.Pass, layer: SoftSteps, inputs: rules.Signal) -> rules.Signal:
+    return rules.Signal(layer.call(inputs.values))
 
 
 @rules.rule(Gates)
@@ -72,7 +98,7 @@ def _gates(run: rules.Pass, layer: Gates, inputs: rules.Signal) -> rules.Signal:
     output = inputs.values * layer.factors(run.read(layer.gates))
 
     def factors(gradient: tf.Tensor) -> Factors:
-        return Factors(None, tf.matmul(rules.over_visits(gradient * inputs.values), layer.spread))
+        return Factors(None, layer.by_gate(rules.over_visits(gradient * inputs.values)))
 
     run.tap(layer.gates, rules.Tap(output, factors))
     return rules.Signal(output, inputs.attended)
@@ -91,8 +117,9 @@ def gate_positions(model: tf.keras.Model) -> np.ndarray:
 
 def with_stock_layers(model: tf.keras.Model) -> tf.keras.Model:
     """The same function, which plain Keras can load."""
-    if not any(isinstance(layer, Gates) for layer in model.layers):
+    own = (Gates, SoftSteps)
+    if not any(isinstance(layer, own) for layer in model.layers):
         return model
     return tf.keras.models.clone_model(
-        model, clone_function=lambda layer: layer.as_stock_layer() if isinstance(layer, Gates) else layer
+        model, clone_function=lambda layer: layer.as_stock_layer() if isinstance(layer, own) else layer
     )

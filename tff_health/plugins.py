@@ -1,7 +1,10 @@
 """Finds tasks, models and aggregators by the names in a config."""
 
+import hashlib
 import inspect
+import json
 import pkgutil
+import re
 import sys
 from collections.abc import Mapping
 from pathlib import Path
@@ -39,3 +42,10 @@ def call(kind: str, name: str, known: Mapping[str, str], /, *arguments: Any, **k
     except TypeError as error:
         raise UserError(f"the {kind} '{name}': {error}") from None
     return function(*arguments, **keywords)
+
+
+def source_digests(values: Any) -> dict[str, str]:
+    """Of each loaded module that a config's `values` name as `package.module:Name`."""
+    named = re.findall(r'"([\w.]+):[\w.]+"', json.dumps(values))
+    files = {name: getattr(sys.modules.get(name), "__file__", None) for name in named}
+    return {name: hashlib.sha256(Path(file).read_bytes()).hexdigest() for name, file in files.items() if file}

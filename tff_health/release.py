@@ -82,6 +82,7 @@ def _whole(folder: Path) -> Iterator[Path]:
 
 
 def _save(folder: Path, config: Config, setup: Setup, weights: np.ndarray, moments: np.ndarray) -> None:
+    tf.keras.backend.reset_uids()  # or the layers' names would count the other models of this run
     logits = with_stock_layers(setup.network.to_keras(weights, moments))
     tf.keras.Model(logits.inputs, tf.keras.layers.Softmax()(logits.output)).save(folder / "model.keras")
     described = {

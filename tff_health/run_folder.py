@@ -12,7 +12,7 @@ from typing import Any
 import filelock
 import yaml
 
-from tff_health import storage
+from tff_health import plugins, storage
 from tff_health.config import Config
 from tff_health.config.loading import parse_yaml
 from tff_health.errors import UserError
@@ -89,18 +89,23 @@ def begin(folder: Path, config: Config, data_digest: str | None, *, resume: bool
             folder / "config.yaml",
             yaml.safe_dump(resolved, sort_keys=False, allow_unicode=True, default_flow_style=None),
         )
+    own_code = plugins.source_digests(resolved)
     if not (folder / "provenance.json").exists():
         if (folder / "trials").exists():
             raise UserError(f"cannot resume {folder}: without provenance.json, its data is unknown")
-        storage.write_json(folder / "provenance.json", _provenance(data_digest))
-    elif storage.read_json(folder / "provenance.json")["data_sha256"] != data_digest:
+        storage.write_json(folder / "provenance.json", _provenance(data_digest, own_code))
+    started = storage.read_json(folder / "provenance.json")
+    if started["data_sha256"] != data_digest:
         raise UserError(f"cannot resume {folder}: the data has changed since it was started")
+    if edited := [name for name, digest in started["own_code"].items() if own_code.get(name) != digest]:
+        raise UserError(f"cannot resume {folder}: the module {edited[0]} has changed since it was started")
 
 
-def _provenance(data_digest: str | None) -> dict[str, Any]:
+def _provenance(data_digest: str | None, own_code: dict[str, str]) -> dict[str, Any]:
     return {
         "started": time.strftime("%Y-%m-%dT%H:%M:%SZ", time.gmtime()),
         "data_sha256": data_digest,
+        "own_code": own_code,
         "commit": _commit(),
         "python": platform.python_version(),
         "packages": {name: importlib.metadata.version(name) for name in _PACKAGES},

@@ -22,7 +22,7 @@ from tff_health.training import Record, train
 from tff_health.trials import Trial, split_for
 
 STATISTICS_ROUND = 0  # training rounds come after it
-RESULT = "result.npz"
+RESULT, LEDGER = "result.npz", "ledger.jsonl"
 _MOST_VALIDATION_PATIENTS = 10_000
 
 
@@ -78,7 +78,7 @@ def run_trial(
     sites = _by_site(patients, split.train, split.sites, pooled=recipe.method.sites == "pooled")
     seed = randomness_seed(recipe, trial)
     simulation = Simulation(list(sites), seed=seed, threads=threads)
-    ledger = Ledger(folder / "ledger.jsonl", ledger_terms(recipe)) if recipe.budget else None
+    ledger = Ledger(folder / LEDGER, ledger_terms(recipe)) if recipe.budget else None
 
     released = _release_statistics(
         recipe, {name: patients[rows] for name, rows in sites.items()}, simulation, ledger, seed
@@ -137,6 +137,7 @@ def ledger_terms(recipe: Recipe) -> dict[str, Any]:
     return {
         **recipe.privacy.model_dump(),
         "unit": recipe.unit,
+        "doubt": recipe.doubt,
         "plans": [_rounded(vars(each)) for each in choices],
     }
 

@@ -10,7 +10,7 @@ from tff_health.recipe import Recipe
 ACCOUNTANTS = {"pld": "privacy loss distribution (PLD)", "renyi": "Renyi"}
 ASSUMPTIONS = (
     "the input is valid, and each patient is at one site, under one id",
-    "the schema and the names of the sites are public",
+    "the schema, the names of the sites and any sizes stated for them are public",
     "a split that came with the table was not made by looking at the patients",
     "this run was not chosen among others by its exact scores",
 )

@@ -63,16 +63,27 @@ def refuse_noise_shares(stack: Any) -> None:
             )
 
 
+def hides(stack: Any, inner: Any) -> bool:
+    """Whether a part keeps the factory that it was given where no judge would find it."""
+    parts = list(_parts(stack))
+    return isinstance(parts[-1], Part) and not any(part is next(_parts(inner)) for part in parts)
+
+
 def declarations(stack: Any) -> list[Declaration]:
     """What each part claims, outermost first."""
     return list(map(_declaration, _parts(stack)))
 
 
-def down_to_the_noise(stack: Part) -> Part:
-    """A copy in which the part that declares a guarantee hands its vectors straight to a plain sum."""
-    adds_noise = isinstance(_declaration(stack), Guarantee)
+def opened(stack: Any) -> Any:
+    """A copy that shows what a site hands on: a plain sum takes over at a site's noise or the secure sum."""
+    declared = _declaration(stack)
+    if declared is Role.SECURE_SUM:
+        return tff.aggregators.SumFactory()
+    if not isinstance(stack, Part) or not hasattr(stack, "inner"):
+        return stack
+    noises_at_site = isinstance(declared, Guarantee) and declared.noise != "server"
     cut = copy.copy(stack)
-    inner = tff.aggregators.SumFactory() if adds_noise else down_to_the_noise(stack.inner)
+    inner = tff.aggregators.SumFactory() if noises_at_site else opened(stack.inner)
     object.__setattr__(cut, "inner", inner)  # parts are frozen
     return cut
 
@@ -91,6 +102,11 @@ def _check_above_the_noise(parts: list[Any], declared: list[Declaration], guaran
 def _check_under_the_noise(part: Any, role: Declaration, guarantee: Guarantee) -> None:
     if guarantee.noise == "shared" and (role is Role.PLAIN_SUM or type(part) in _IN_THE_CLEAR):
         raise _needs_secure_sum()
+    if guarantee.noise == "server" and role is Role.SECURE_SUM:
+        raise PrivacyError(
+            "the secure sum rounds each site's vector before the server adds its noise, so one patient can "
+            "move the total by more than the clip. Use `sum`, or `noise: shared`."
+        )
     if role not in (None, *_SUMS) and (role, guarantee.noise) != (Role.KEEPS_NORM, "server"):
         raise PrivacyError(
             f"{_name(part)} comes between the clip and the sum, before the noise is complete. "

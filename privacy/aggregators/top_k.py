@@ -33,7 +33,8 @@ class TopKFactory(Wrapper):
         return tf.tensor_scatter_nd_add(tf.zeros_like(vector), *self._largest(vector))
 
     def create_for_vector(self, vector_type: tff.TensorType) -> tff.templates.AggregationProcess:
-        if type(self.inner) is not tff.aggregators.SumFactory:
+        # The sparse path skips `at_site` and `at_server`, which a subclass may have changed.
+        if type(self) is not TopKFactory or type(self.inner) is not tff.aggregators.SumFactory:
             return super().create_for_vector(vector_type)
         computation = tff.tensorflow.computation
         largest = computation(lambda vector: self._largest(vector), vector_type)

@@ -9,7 +9,7 @@ import tensorflow_federated as tff
 
 from privacy.aggregators import Guarantee
 from privacy.aggregators.conventions import as_sum
-from privacy.aggregators.stack import declarations, down_to_the_noise
+from privacy.aggregators.stack import declarations, opened
 from privacy.masking import Masker
 from privacy.party import Party
 from tff_health import aggregators
@@ -108,7 +108,7 @@ class Noise:
 
     def __init__(self, stack: Any) -> None:
         self.guarantee = next(each for each in declarations(stack) if isinstance(each, Guarantee))
-        self.bench = Bench(down_to_the_noise(stack))
+        self.bench = Bench(opened(stack))
 
     def noised(self, round: Round) -> np.ndarray:
         """A row for each party that adds noise: all that it gives out."""

@@ -11,6 +11,7 @@ import numpy as np
 from scipy import linalg, stats
 
 from privacy.accounting import Event
+from privacy.aggregators.stack import opened
 from privacy.party import minimum_roster
 from tff_health.audit.bench import SIZE, Bench, Noise, Round, Subject, numbers
 
@@ -42,7 +43,8 @@ def keeps_norm(subject: Subject) -> tuple[bool, str]:
     def handed_on(round: Round) -> np.ndarray:
         return numbers(round.uploads[-1].plain)
 
-    largest = np.linalg.norm(_moves(subject.bench, subject.sites, "patient", handed_on), axis=1).max()
+    bench = Bench(opened(subject.stack))
+    largest = np.linalg.norm(_moves(bench, subject.sites, "patient", handed_on), axis=1).max()
     return largest <= 1 + _ROUNDING, f"a vector of length 1 comes out with a length of up to {largest:.3f}"
 
 

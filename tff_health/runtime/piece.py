@@ -1,6 +1,7 @@
 """One plain TensorFlow computation, as a function of arrays."""
 
 import contextlib
+import ctypes
 import threading
 from typing import Any
 
@@ -13,6 +14,11 @@ from tff_health.runtime.values import Leaves
 
 # On the calling thread: callbacks then see its `Party`, and no time goes on handing work over.
 _INLINE = tf.compat.v1.ConfigProto(inter_op_parallelism_threads=-1, intra_op_parallelism_threads=1)
+
+# A graph frees all its buffers after each call. These make glibc keep them, instead of mapping new pages.
+_M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD = -1, -3
+ctypes.CDLL(None).mallopt(_M_TRIM_THRESHOLD, 128 * 2**20)
+ctypes.CDLL(None).mallopt(_M_MMAP_THRESHOLD, 32 * 2**20)
 
 
 class Piece:

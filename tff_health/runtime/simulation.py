@@ -40,6 +40,7 @@ class Simulation:
         self._map: Callable[..., Any] = _POOL.map if threads and len(sites) > 1 else map
         self._maskers = maskers_for(self._sites, run=secrets.token_hex())
         self._attempts = 0
+        self._parties = {name: Party(len(sites)) for name in (*sites, SERVER)}
 
     def run(self, lowered: Lowered, server: Sequence[Any], data: Sequence[Leaves], *, round: int) -> Outcome:
         """`server` holds the arguments that are placed at the server, and `data` each site's, flattened."""
@@ -47,13 +48,20 @@ class Simulation:
         self._attempts += 1
 
         def work(index: int) -> Upload:
-            with party(self._sites[index], len(self._sites), self._seed, round).acting():
+            with self._party(self._sites[index], round).acting():
                 return lowered.work(
                     data[index], broadcast, self._maskers[index], round=round, attempt=self._attempts
                 )
 
-        with party(SERVER, len(self._sites), self._seed, round).acting():
+        with self._party(SERVER, round).acting():
             broadcast = lowered.broadcast(leaves)
-            uploads = list(self._map(work, range(len(self._sites))))
+            # The largest sites go first, so that no core waits for one at the end.
+            order = sorted(range(len(data)), key=lambda index: -size_of(data[index]))
+            done = dict(zip(order, self._map(work, order), strict=True))
+            uploads = [done[index] for index in range(len(data))]
             result = lowered.finish(leaves, uploads)
         return Outcome(result, sum(each.nbytes for each in uploads), size_of(broadcast) * len(uploads))
+
+    def _party(self, name: str, round: int) -> Party:
+        """Without a seed, a party's streams go on from round to round."""
+        return self._parties[name] if self._seed is None else party(name, len(self._sites), self._seed, round)

@@ -114,7 +114,7 @@ def _plain_numbers(
     """The fast path, for a column in which every cell is a number or empty."""
     if pd.api.types.is_numeric_dtype(raw):
         return raw.to_numpy(np.float64, na_value=np.nan)
-    if raw.dtype != TEXT:
+    if raw.dtype != TEXT or any("," in code for code in missing):  # such a code goes by its spelling
         return None
     cells = pa.array(raw)
     if (plain := _cast(cells, decimal, semicolons)) is not None:
@@ -159,8 +159,7 @@ def numbers(raw: pd.Series, feature: Feature, *, decimal: str | None, semicolons
             raise BadCell(f"may be {min(found):g} or {max(found):g}. Set `schema.decimal` to '.' or ','.")
         return math.nan if found[0] in codes else (possible or found)[0]
 
-    goes_by_spelling = feature.recode or any("," in code for code in feature.missing)
-    plain = None if goes_by_spelling else _plain_numbers(raw, feature.missing, decimal, semicolons)
+    plain = None if feature.recode else _plain_numbers(raw, feature.missing, decimal, semicolons)
     if plain is None:
         parsed = _each_distinct(raw, parse, math.nan, feature.recode, feature.missing)
     else:

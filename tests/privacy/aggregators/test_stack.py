@@ -98,6 +98,7 @@ def test_an_undeclared_part_takes_the_guarantee_away(stack, doubt):
         (gaussian(top_k(SECURE)), "before the noise is complete"),
         (gaussian(top_k(PLAIN), "server"), "before the noise is complete"),
         (gaussian(Own(SECURE, Role.KEEPS_NORM)), "before the noise is complete"),
+        (gaussian(SECURE, "server"), "rounds each site's vector"),
         (gaussian(PLAIN), "need the secure sum"),
         (gaussian(Own(PLAIN)), "need the secure sum"),
         (gaussian(tff.aggregators.MeanFactory()), "need the secure sum"),

@@ -43,6 +43,13 @@ def test_a_missing_code_with_a_decimal_comma_is_missing_beside_any_other(cell, n
     assert np.isnan(checked([cell, neighbour], feature, decimal=",")[0])
 
 
+@pytest.mark.parametrize("dtype", [np.float32, np.float64])
+def test_stored_numbers_ignore_the_decimal_mark(dtype):
+    raw = pd.DataFrame({"glucose": np.array([1.125, 70.5, 99.9], dtype)})
+    schema = Schema(features={"glucose": {"range": [0, 2000], "missing": ["99,9"]}}, decimal=",")
+    np.testing.assert_array_equal(check_table(raw, schema, source="a.dta")["glucose"], [1.125, 70.5, np.nan])
+
+
 def test_an_ambiguous_number_needs_the_decimal_mark():
     with pytest.raises(UserError, match=r"row 1.*'1,234' may be 1.234 or 1234"):
         checked(["1,234"], {"range": [0, 5000]})
