@@ -71,36 +71,43 @@ large:
       - {rounds: 600, sampling_rate: 0.01, gate_shrinkage: 0.00083}
       - {rounds: 1200, sampling_rate: 0.004, server_learning_rate: 0.01, gate_shrinkage: 0.00017, model: {hidden: [16, 16]}}
       - {rounds: 1000, server_learning_rate: 0.02, clip_quantile: 0.95, model: {hidden: [16, 16], activation: tanh, soft_steps: 32}}
+      - {rounds: 600, sampling_rate: 0.008, server_learning_rate: 0.025, clip_quantile: 0.95, model: {hidden: [16, 16], activation: tanh, soft_steps: 32}}
     distributed-dp-paper:
       - {rounds: 150, sampling_rate: 0.06, server_optimizer: adam, server_learning_rate: 0.02, decay: true, clip_quantile: 0.8, averaging: 0.05}
       - {rounds: 300, sampling_rate: 0.03, server_learning_rate: 0.01}
       - {rounds: 300, sampling_rate: 0.05, server_learning_rate: 0.02, clip_quantile: 0.95}
       - {rounds: 200, sampling_rate: 0.08, server_learning_rate: 0.04, clip_quantile: 0.9}
+      - {rounds: 200, server_learning_rate: 0.01, clip_quantile: 0.9}
     fedavg-dp:
       - {rounds: 200, local_steps: 2, sampling_rate: 0.015, learning_rate: 0.1, server_optimizer: adam, server_learning_rate: 0.03, decay: true, clip_quantile: 0.8, averaging: 0.05, gate_shrinkage: 0.0025, model: *large}
       - {rounds: 80, gate_shrinkage: 0.0063, local_steps: 5, learning_rate: 1, server_optimizer: momentum, server_learning_rate: 1}
       - {rounds: 300, gate_shrinkage: 0.0017, sampling_rate: 0.01, server_learning_rate: 0.02, model: {hidden: [16, 16]}}
       - {gate_shrinkage: 0.005, server_learning_rate: 0.04, model: {hidden: [16, 16]}}
+      - {model: {hidden: [16, 16], activation: tanh}}
     fedavg:
       - {rounds: 30, local_epochs: 0.2, batch_size: 128, optimizer: adam, learning_rate: 0.01, decay: true, server_optimizer: momentum, server_learning_rate: 0.7, model: *large}
       - {rounds: 100, local_epochs: 0.06, server_optimizer: adam, server_learning_rate: 0.03, optimizer: sgd, learning_rate: 0.1}
       - {rounds: 60, local_epochs: 0.1, server_learning_rate: 1, model: {hidden: [16, 16]}}
       - {rounds: 60, local_epochs: 0.1, batch_size: 64, optimizer: sgd, learning_rate: 0.2, server_learning_rate: 1, gate_shrinkage: 0.017}
+      - {rounds: 60, local_epochs: 0.1, optimizer: sgd, learning_rate: 0.3, server_learning_rate: 1, gate_shrinkage: 0.017, model: {hidden: [16, 16], activation: tanh, soft_steps: 32}}
     centralized:
       - {rounds: 30, local_epochs: 0.2, batch_size: 256, optimizer: adam, learning_rate: 0.005, decay: true, model: *large}
       - {batch_size: 512, learning_rate: 0.01, gate_shrinkage: 0.067}
       - {rounds: 20, model: {hidden: [16, 16]}}
       - {optimizer: momentum, learning_rate: 0.05, gate_shrinkage: 0.17}
+      - {rounds: 20, batch_size: 512, learning_rate: 0.01, model: {hidden: [16, 16], activation: tanh, soft_steps: 32}}
     local:
       - {rounds: 8, batch_size: 128, optimizer: adam, learning_rate: 0.01, decay: true, gate_shrinkage: 0.25, model: *large}
       - {batch_size: 64, gate_shrinkage: 0.5}
       - {optimizer: momentum, learning_rate: 0.05, gate_shrinkage: 0.2, rounds: 20, local_epochs: 0.5}
       - {gate_shrinkage: 0.12, model: {hidden: [16, 16]}}
+      - {optimizer: momentum, learning_rate: 0.1, gate_shrinkage: 0.2, rounds: 20, local_epochs: 0.3, model: {hidden: [16, 16], activation: tanh}}
     logistic:
       - {rounds: 20, local_epochs: 0.2, batch_size: 512, optimizer: adam, learning_rate: 0.02, decay: true, model: *large}
       - {model: {gates: false}, learning_rate: 0.05}
       - {optimizer: momentum, learning_rate: 0.2, gate_shrinkage: 0.1}
       - {batch_size: 256, learning_rate: 0.04, gate_shrinkage: 0.05}
+      - {rounds: 15, learning_rate: 0.04, model: {soft_steps: 32}}
 
 visits:
   config: pain-loco

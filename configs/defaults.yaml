@@ -27,14 +27,14 @@ plans:
       decay: true
       clip_quantile: 0.95
       averaging: 0.05
-      model: {<<: *deeper, hidden: [16, 16], soft_steps: 32}
+      model: &finer {<<: *deeper, hidden: [16, 16], soft_steps: 32}
 
   fedavg-dp:
     - {rounds: 50, local_steps: 2, sampling_rate: 0.5, learning_rate: 0.1, server_optimizer: adam, server_learning_rate: 0.04,
        clip_quantile: 0.7, averaging: 0.2, gate_shrinkage: 0.008, model: {<<: *small, soft_steps: 0}}
-    - {from_patients: 100000, rounds: 300, local_steps: 2, sampling_rate: 0.01, learning_rate: 0.1, server_optimizer: adam,
-       server_learning_rate: 0.02, decay: true, clip_quantile: 0.8, averaging: 0.05, gate_shrinkage: 0.0017,
-       model: {<<: *deeper, hidden: [16, 16], activation: relu}}
+    - {from_patients: 100000, rounds: 200, local_steps: 2, sampling_rate: 0.015, learning_rate: 0.1, server_optimizer: adam,
+       server_learning_rate: 0.03, decay: true, clip_quantile: 0.8, averaging: 0.05, gate_shrinkage: 0.0025,
+       model: {<<: *deeper, hidden: [16, 16]}}
 
   site-dp:  # not tuned: no setting overcomes noise that hides a whole site among a few
     - {rounds: 5, local_epochs: 1, batch_size: 64, model: {<<: *small, hidden: [], soft_steps: 0, gates: false}}
@@ -46,7 +46,7 @@ plans:
 
   centralized:
     - {rounds: 40, batch_size: 128, optimizer: momentum, learning_rate: 0.05, averaging: 0.1, gate_shrinkage: 0.12, model: *deeper}
-    - {from_patients: 100000, rounds: 30, local_epochs: 0.2, batch_size: 256, optimizer: adam, learning_rate: 0.005, decay: true, model: *large}
+    - {from_patients: 100000, rounds: 20, local_epochs: 0.2, batch_size: 512, optimizer: adam, learning_rate: 0.01, decay: true, model: *finer}
 
   local:
     - {rounds: 30, local_epochs: 3, batch_size: 32, learning_rate: 0.3, averaging: 0.1, gate_shrinkage: 0.1, model: *small}
@@ -55,4 +55,4 @@ plans:
 
   logistic:
     - {rounds: 40, batch_size: 128, optimizer: momentum, learning_rate: 0.1, averaging: 0.1, gate_shrinkage: 0.15, model: *small}
-    - {from_patients: 100000, rounds: 20, local_epochs: 0.2, batch_size: 512, optimizer: adam, learning_rate: 0.02, decay: true, model: *large}
+    - {from_patients: 100000, rounds: 15, local_epochs: 0.2, batch_size: 512, optimizer: adam, learning_rate: 0.04, decay: true, model: *finer}

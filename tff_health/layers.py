@@ -26,8 +26,8 @@ class SoftSteps(tf.keras.layers.Layer):
     def __init__(self, continuous: Sequence[int], count: int, **keywords: Any) -> None:
         super().__init__(**keywords)
         self.continuous, a_side = tuple(continuous), count // 2
-        self.slopes = np.float32(np.repeat([[1, -1]], a_side, 1) * a_side / self.REACH * self.HEIGHT)
-        self.offsets = np.float32(np.tile(np.arange(a_side), 2) * -self.HEIGHT)
+        self.slopes = (np.repeat([[1, -1]], a_side, 1) * a_side / self.REACH * self.HEIGHT).astype("f")
+        self.offsets = (np.tile(np.arange(a_side), 2) * -self.HEIGHT).astype("f")
 
     def sources(self, before: Sources) -> Sources:
         return (*before, *(before[at] for at in self.continuous for _ in self.offsets))

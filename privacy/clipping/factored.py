@@ -56,7 +56,7 @@ class FactoredNetwork(Network):
         scales, unclipped = clip_scales(tf.add_n([each.squared_norms() for each in factors]), clip)
 
         def total(factors: list[Factors]) -> tf.Tensor:
-            return tf.concat([each.scaled(scales).total() for each in factors], 0)
+            return tf.concat([each.total(scales) for each in factors], 0)
 
         # A scale of zero does not remove a NaN, so a batch that has one takes an extra pass.
         finite = scales > 0

@@ -31,23 +31,25 @@ class Factors(NamedTuple):
         margin = 1 + _CANCELLATION * visits * tf.eye(visits)
         return tf.reduce_sum(_gram(self.left) * _gram(self.right) * margin, [1, 2])
 
-    def scaled(self, scales: tf.Tensor) -> "Factors":
-        return self._replace(right=self.right * scales[:, None])
-
     def only(self, patients: tf.Tensor) -> "Factors":
         """Zeroes everyone else, whatever their values are."""
         return Factors(*(None if side is None else tf.where(patients[:, None], side, 0.0) for side in self))
 
-    def total(self) -> tf.Tensor:
-        """The sum over patients, flat."""
-        if self.left is None:
-            return tf.reduce_sum(self.right, 0)
-        left, right = (tf.reshape(side, [-1, side.shape[-1]]) for side in (self.left, self.right))
+    def total(self, scales: tf.Tensor | None = None) -> tf.Tensor:
+        """The sum over patients, flat, with each patient's gradient times their scale."""
+        left, right = self
+        if left is None:
+            return tf.reduce_sum(right, 0) if scales is None else tf.matmul(scales[None], right)[0]
+        if scales is not None and left.shape[-1] < right.shape[-1]:
+            left *= scales[:, None]
+        elif scales is not None:
+            right *= scales[:, None]
+        left, right = (tf.reshape(side, [-1, side.shape[-1]]) for side in (left, right))
         return tf.reshape(tf.matmul(left, right, transpose_a=True), [-1])
 
 
 def _squared_rows(values: tf.Tensor) -> tf.Tensor:
-    return tf.reduce_sum(tf.square(values), 1) + _UNDERFLOW
+    return tf.square(tf.math.reduce_euclidean_norm(values, 1)) + _UNDERFLOW  # one pass over `values`
 
 
 def _gram(values: tf.Tensor) -> tf.Tensor:

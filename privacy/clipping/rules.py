@@ -222,7 +222,8 @@ def _standardise(values: tf.Tensor, epsilon: float) -> tf.Tensor:
     @tf.custom_gradient
     def standardise(values: tf.Tensor) -> tuple[tf.Tensor, Callable[[tf.Tensor], tf.Tensor]]:
         centred = values - mean(values)
-        scale = tf.math.rsqrt(mean(tf.square(centred)) + epsilon)
+        length = tf.math.reduce_euclidean_norm(centred, -1, keepdims=True)
+        scale = tf.math.rsqrt(tf.square(length) / values.shape[-1] + epsilon)
         standard = centred * scale
         return standard, lambda above: (above - mean(above) - standard * mean(above * standard)) * scale
 

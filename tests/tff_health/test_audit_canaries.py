@@ -148,7 +148,7 @@ def test_norms_under_one_dropout_mask_and_gradients_under_another_are_caught(mon
             self._factors(weights, self.initial_moments, b, loss, tf.reduce_sum)[0] for b in (batch, other)
         )
         scales, unclipped = factored.clip_scales(tf.add_n([each.squared_norms() for each in first]), clip)
-        return ClippedSum(tf.concat([each.scaled(scales).total() for each in second], 0), unclipped)
+        return ClippedSum(tf.concat([each.total(scales) for each in second], 0), unclipped)
 
     monkeypatch.setattr(FactoredNetwork, "_clipped_sum", faulty)
     found = audited("distributed-dp", runs=2, model={"hidden": [16], "dropout": 0.1})

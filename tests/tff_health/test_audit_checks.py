@@ -271,6 +271,19 @@ def test_code_that_raises_fails_and_skips_the_rest(monkeypatch, capsys):
     assert "skipped sum" in printed
 
 
+@pytest.mark.parametrize(
+    ("before", "after", "check"),
+    [
+        ([{"name": "gaussian", "noise": "server"}], [], privacy_checks.sensitivity),
+        ([], ["secure-sum"], privacy_checks.keeps_norm),
+    ],
+)
+def test_a_part_that_lengthens_is_found_wherever_it_stands(before, after, check):
+    tripled = {"name": public(lambda vector: 3 * vector, role=Role.KEEPS_NORM)}
+    passed, detail = check(Subject([*before, tripled, *after], noise_multiplier=3.0, colluders=1))
+    assert not passed and "3.000" in detail
+
+
 def test_sound_parts_of_other_kinds_pass():
     assert checks.check_aggregator(public(lambda v: v[::-1], lambda t: t[::-1], Role.KEEPS_NORM))
     wide_enough = private(

@@ -7,9 +7,12 @@ import numpy as np
 import pytest
 
 from privacy import PrivacyError
-from tff_health import api, cli
-from tff_health.cohort import task_for
+from privacy.aggregators import Role
+from privacy.aggregators.stack import declarations
+from tff_health import api, cli, scheduling
+from tff_health.cohort import load_cohort, task_for
 from tff_health.config import Config
+from tff_health.experiment import Experiment
 from tff_health.processes import SiteData
 from tff_health.recipe import Recipe
 from tff_health.start import Setup
@@ -18,7 +21,7 @@ from tff_health.statement import describe
 OWN_CODE = """
 import dataclasses
 import dp_accounting, numpy as np, pandas as pd, tensorflow as tf
-from privacy.aggregators import GaussianFactory, Wrapper
+from privacy.aggregators import GaussianFactory, TopKFactory, Wrapper
 from tasks.table import TableTask
 from tff_health.tables.checking import check_table
 
@@ -49,6 +52,14 @@ class Fourfold(GaussianFactory):
     def declare(self):
         declared = super().declare()
         return dataclasses.replace(declared, event=dp_accounting.SelfComposedDpEvent(declared.event, 4))
+
+class Hiding(Wrapper):
+    def __init__(self, inner):
+        self._inner = inner
+
+class Silenced(TopKFactory):
+    def at_site(self, vector):
+        return 0 * vector
 
 def wary(inner, noise_multiplier):
     return GaussianFactory(inner=inner, noise_multiplier=noise_multiplier, colluders=2)
@@ -110,6 +121,37 @@ def test_a_stock_factory_may_follow_the_full_local_noise():
     assert np.isfinite(first_step("distributed-dp", stack)).all()
 
 
+def test_nothing_is_rounded_before_a_servers_noise():
+    made = recipe("distributed-dp", aggregator={"name": "gaussian", "noise": "server"})
+    assert made.doubt is None
+    assert declarations(made.stack(made.plans[0], 1.0))[1:] == [Role.PLAIN_SUM]
+
+
+def test_a_subclass_of_top_k_keeps_its_own_step():
+    assert not first_step("fedavg", {"name": "own_code:Silenced", "fraction": 0.5}).any()
+
+
+def test_a_run_does_not_resume_after_its_own_code_has_changed(tmp_path, monkeypatch):
+    monkeypatch.delitem(sys.modules, "own_code", raising=False)
+    config = Config.parse(BASE | {"methods": ["distributed-dp"], "aggregator": "own_code:Fourfold"})
+    Experiment(config, load_cohort(config), tmp_path / "run").begin(resume=False)
+    (tmp_path / "own_code.py").write_text(OWN_CODE.replace("event, 4", "event, 1"))
+    with pytest.raises(api.UserError, match="own_code has changed"):
+        api.run(config, tmp_path / "run", resume=True)
+
+
+def test_a_model_trained_without_a_guarantee_is_not_released_under_a_later_one(tmp_path, monkeypatch):
+    config = Config.parse(BASE | {"methods": ["distributed-dp"]})
+    with monkeypatch.context() as earlier:
+        earlier.setattr(Recipe, "doubt", "a part does not declare")
+        experiment = Experiment(config, load_cohort(config), tmp_path / "run")
+        experiment.begin(resume=False)
+        scheduling.train([experiment])
+    with pytest.raises(PrivacyError, match="other privacy settings"):
+        api.run(config, tmp_path / "run", resume=True)
+    assert not (tmp_path / "run" / "release").exists()
+
+
 def test_own_task_model_and_aggregators_in_one_run(tmp_path):
     variants = {
         "claimed": {"method": "distributed-dp", "aggregator": "own_code:Fourfold"},
@@ -165,6 +207,8 @@ def test_a_parts_colluders_must_be_the_configs():
         ("fedavg", {"aggregator": {"name": "top-k", "fraction": 0.1, "inner": "sum"}}, "as the next entry"),
         ("fedavg", {"aggregator": {"name": "mean", "colour": "red"}}, "colour"),
         ("fedavg", {"aggregator": ["mean", "sum"]}, "must come last"),
+        ("distributed-dp", {"aggregator": ["own_code:Hiding", "robust"]}, "as `self.inner`"),
+        ("distributed-dp", {"aggregator": [{"name": "gaussian", "noise": "server"}, "secure-sum"]}, "rounds"),
         ("fedavg", {"aggregator": "own_code:Missing"}, "cannot load the aggregator"),
         ("fedavg", {"aggregator": "own_code:np"}, "class or function"),
         ("fedavg", {"aggregator": "os:getcwd"}, "not a tff.aggregators factory"),

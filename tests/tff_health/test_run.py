@@ -66,6 +66,13 @@ def release(finished, tmp_path):
     return Path(shutil.copytree(finished / "release", tmp_path / "moved"))
 
 
+def test_layer_names_do_not_count_the_other_models_of_a_run(finished):
+    for folder in ("release", "models/logistic"):
+        with zipfile.ZipFile(finished / folder / "model.keras") as archive:
+            names = {each["name"] for each in json.loads(archive.read("config.json"))["config"]["layers"]}
+        assert {"soft_steps", "gates", "softmax"} <= names
+
+
 def test_results_hold_the_means_over_seeds(finished):
     results, labels = results_in(finished), toys.patients(ROWS.drop_duplicates("patient")).labels
     assert (results["format"], results["release"]) == (1, "distributed-dp")
