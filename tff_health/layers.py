@@ -9,42 +9,48 @@ import tensorflow as tf
 
 from privacy.clipping import rules
 from privacy.clipping.factors import Factors
+from tff_health.encoding import Block
 
 Sources = Sequence[str | None]  # the feature that each input comes from
 
 
-class SoftSteps(tf.keras.layers.Layer):
-    """Appends `count` ramps for each of the `continuous` inputs, on one uniform grid of z-scores.
+def soft_steps(inputs: Any, block: Block, count: int) -> tuple[Any, Sources]:
+    """Appends `count` steps for each continuous input, and names each output's feature.
 
     They let a network bend anywhere along a scale, and know nothing of where it should. Each rises away
     from the mean, so a typical or missing value leaves most of them at zero.
     """
+    a_side = count // 2
+    if not a_side or not block.continuous:
+        return inputs, block.sources
+    steps = tf.keras.layers.ReLU(max_value=Ramps.HEIGHT)(Ramps(block.continuous, a_side)(inputs))
+    sources = [block.sources[at] for at in block.continuous for _ in range(2 * a_side)]
+    return tf.keras.layers.Concatenate()([inputs, steps]), (*block.sources, *sources)
+
+
+class Ramps(tf.keras.layers.Layer):
+    """Fixed lines in each of the `continuous` inputs, which cross zero on one uniform grid of z-scores."""
 
     REACH = 2.5  # standard deviations on either side of the mean
-    HEIGHT = 0.6
+    HEIGHT = 0.6  # where the next one crosses zero
 
-    def __init__(self, continuous: Sequence[int], count: int, **keywords: Any) -> None:
+    def __init__(self, continuous: Sequence[int], a_side: int, **keywords: Any) -> None:
         super().__init__(**keywords)
-        self.continuous, a_side = tuple(continuous), count // 2
+        self.continuous = tuple(continuous)
         self.slopes = (np.repeat([[1, -1]], a_side, 1) * a_side / self.REACH * self.HEIGHT).astype("f")
         self.offsets = (np.tile(np.arange(a_side), 2) * -self.HEIGHT).astype("f")
 
-    def sources(self, before: Sources) -> Sources:
-        return (*before, *(before[at] for at in self.continuous for _ in self.offsets))
-
     def call(self, inputs: tf.Tensor) -> tf.Tensor:
         scores = tf.reshape(tf.gather(inputs, self.continuous, axis=1), [-1, 1])
-        ramps = tf.nn.relu(tf.nn.bias_add(tf.matmul(scores, self.slopes), self.offsets))
-        steps = tf.reshape(tf.minimum(ramps, self.HEIGHT), [-1, len(self.continuous) * len(self.offsets)])
-        return tf.concat([inputs, steps], 1)
+        ramps = tf.nn.bias_add(tf.matmul(scores, self.slopes), self.offsets)
+        return tf.reshape(ramps, [-1, len(self.continuous) * len(self.offsets)])
 
     def as_stock_layer(self) -> tf.keras.layers.Layer:
-        inputs = tf.keras.Input(self.input_shape[1:])
-        kernel = np.kron(np.eye(inputs.shape[1])[:, self.continuous], self.slopes)
-        ramps = tf.keras.layers.Dense(kernel.shape[1], trainable=False)
-        steps = tf.keras.layers.ReLU(max_value=self.HEIGHT)(ramps(inputs))
-        ramps.set_weights([kernel, np.tile(self.offsets, len(self.continuous))])
-        return tf.keras.Model(inputs, tf.keras.layers.Concatenate()([inputs, steps]), name=self.name)
+        kernel = np.kron(np.eye(self.input_shape[1])[:, self.continuous], self.slopes)
+        dense = tf.keras.layers.Dense(kernel.shape[1], trainable=False, name=self.name)
+        dense.build(self.input_shape)
+        dense.set_weights([kernel, np.tile(self.offsets, len(self.continuous))])
+        return dense
 
 
 class Gates(tf.keras.layers.Layer):
@@ -88,8 +94,8 @@ class Gates(tf.keras.layers.Layer):
         return tf.keras.layers.Rescaling(self.factors(self.gates).numpy().tolist())
 
 
-@rules.rule(SoftSteps)
-def _soft_steps(run: rules.Pass, layer: SoftSteps, inputs: rules.Signal) -> rules.Signal:
+@rules.rule(Ramps)
+def _ramps(run: rules.Pass, layer: Ramps, inputs: rules.Signal) -> rules.Signal:
     return rules.Signal(layer.call(inputs.values))
 
 
@@ -117,7 +123,7 @@ def gate_positions(model: tf.keras.Model) -> np.ndarray:
 
 def with_stock_layers(model: tf.keras.Model) -> tf.keras.Model:
     """The same function, which plain Keras can load."""
-    own = (Gates, SoftSteps)
+    own = (Gates, Ramps)
     if not any(isinstance(layer, own) for layer in model.layers):
         return model
     return tf.keras.models.clone_model(

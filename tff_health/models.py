@@ -10,7 +10,7 @@ from tff_health import plugins
 from tff_health.config import ModelSettings
 from tff_health.encoding import Shape
 from tff_health.errors import UserError
-from tff_health.layers import Gates, SoftSteps
+from tff_health.layers import Gates, soft_steps
 
 layers = tf.keras.layers
 
@@ -34,10 +34,7 @@ def keras_inputs(shape: Shape) -> list[Any]:
 
 def dual_branch(shape: Shape, settings: ModelSettings) -> tf.keras.Model:
     inputs = keras_inputs(shape)
-    features, sources = inputs[0], tuple(shape.static.sources)
-    if settings.soft_steps >= 2 and shape.static.continuous:
-        steps = SoftSteps(shape.static.continuous, settings.soft_steps)
-        features, sources = steps(features), tuple(steps.sources(sources))
+    features, sources = soft_steps(inputs[0], shape.static, settings.soft_steps)
     features = Gates(sources)(features) if settings.gates and sources else features
     if shape.visits:
         visits = Gates(shape.per_visit.sources)(inputs[1]) if settings.gates else inputs[1]

@@ -12,7 +12,7 @@ from privacy.clipping import Batch, FactoredNetwork, LoopedNetwork, Loss, networ
 from privacy.clipping.sampled import sampled_clipped_sum
 from privacy.party import Party
 from privacy.shared_mask import SharedMask
-from tff_health.layers import Gates, SoftSteps
+from tff_health.layers import Gates, Ramps
 
 layers = tf.keras.layers
 VISITS = np.array([1, 5, 12, 3, 12, 2])
@@ -65,7 +65,7 @@ FAST = {
     "gates": lambda s, v: layers.Concatenate()(
         [Gates("abba")(s), layers.LSTM(2)(layers.Masking()(Gates(["c", "c", None])(v)))]
     ),
-    "soft steps": lambda s, v: Gates("abbcaaaacccc")(SoftSteps([0, 3], 4)(s)),
+    "soft steps": lambda s, v: Gates("abbcaaaacccc")(layers.Concatenate()([s, Ramps([0, 3], 2)(s)])),
     "stacked lstm": lambda s, v: layers.LSTM(3)(layers.LSTM(4, return_sequences=True)(v)),
 }
 SLOW = {

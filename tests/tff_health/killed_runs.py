@@ -29,10 +29,10 @@ def resume(config, folder, lifetime):
             timers[0].start()
         [ledger] = Path(folder).rglob("ledger.jsonl")
         charged = ledger.read_text().count('{"purpose": "training"}')
-        print(f"charged {charged}", flush=True)
+        os.write(1, f"charged {charged}\n".encode())  # a kill can cut `print` before its newline
         outcome = run(self, lowered, server, data, round=round)
         moved = outcome.result.state.model.weights - server[0].model.weights
-        print(f"noise {''.join(str(int(each > 0)) for each in moved)}", flush=True)
+        os.write(1, f"noise {''.join(str(int(each > 0)) for each in moved)}\n".encode())
         time.sleep(0.005 if lifetime else 0)  # so that no child gets to the end
         return outcome
 

@@ -70,7 +70,7 @@ def test_layer_names_do_not_count_the_other_models_of_a_run(finished):
     for folder in ("release", "models/logistic"):
         with zipfile.ZipFile(finished / folder / "model.keras") as archive:
             names = {each["name"] for each in json.loads(archive.read("config.json"))["config"]["layers"]}
-        assert {"soft_steps", "gates", "softmax"} <= names
+        assert {"ramps", "rescaling", "softmax"} <= names
 
 
 def test_results_hold_the_means_over_seeds(finished):
