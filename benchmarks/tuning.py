@@ -1,8 +1,9 @@
 """Scores the tuning trials of tuning.yaml: `python -m benchmarks.tuning [COHORT [METHOD [FIRST_TRIAL]]]`.
 
-Each cohort is drawn with a generator seed that no reported result uses.
+No reported result uses these patients: they come from another seed of a generator, or from other hospitals.
 """
 
+import os
 import sys
 import tempfile
 from pathlib import Path
@@ -29,7 +30,8 @@ def score(config: Config, cohort: Cohort, metric: str, models: int) -> tuple[flo
             result = experiment.run_trial(trial, lambda record, rounds: None, threads=False)
             counts = metrics.confusion(labels[result.rows], result.probabilities)
             rarest = metrics.class_scores(counts)["recall"][np.bincount(labels).argmin()]
-            scores.append((metrics.confusion_scores(counts)[metric], rarest, result.seconds))
+            auc = metrics.mean(metrics.class_aucs(labels[result.rows], result.probabilities))
+            scores.append(((metrics.confusion_scores(counts) | {"macro_auc": auc})[metric], rarest, result.seconds))
     return tuple(np.nanmean(scores, 0))
 
 
@@ -38,7 +40,7 @@ def main(only_cohort: str = "", only_method: str = "", first: str = "1") -> None
     for name, tuning in cohorts.items():
         if only_cohort not in ("", name):
             continue
-        base = load_config(tuning["config"], tuning["set"])
+        base = load_config(tuning["config"], map(os.path.expandvars, tuning["set"]))
         cohort = load_cohort(base)
         for method, (start, *changes) in tuning["methods"].items():
             for number, change in enumerate([{}, *changes], 1):

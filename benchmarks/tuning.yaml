@@ -14,6 +14,9 @@ small:
       - {rounds: 300, gate_shrinkage: 0.0033, sampling_rate: 0.15, server_learning_rate: 0.015}
       - {clip_quantile: 0.85}
       - {server_optimizer: momentum, server_learning_rate: 0.3}
+      - {rounds: 400, server_learning_rate: 0.014, gate_shrinkage: 0.0035}
+      - {rounds: 300, server_learning_rate: 0.03, gate_shrinkage: 0.007, decay: true, averaging: 0.1}
+      - {sampling_rate: 0.5, rounds: 250, clip_quantile: 0.6}
     fedavg-dp:
       - {rounds: 50, local_steps: 2, sampling_rate: 0.5, learning_rate: 0.1, server_optimizer: adam, server_learning_rate: 0.04, clip_quantile: 0.7, averaging: 0.2, gate_shrinkage: 0.02, model: *small}
       - {model: {soft_steps: 0}}
@@ -23,6 +26,9 @@ small:
       - {server_learning_rate: 0.08, model: {soft_steps: 0, hidden: [8]}}
       - {rounds: 100, gate_shrinkage: 0.01, sampling_rate: 0.25, server_learning_rate: 0.03, model: {soft_steps: 0}}
       - {server_learning_rate: 0.06, model: {soft_steps: 0, hidden: []}}
+      - {gate_shrinkage: 0.004, model: {soft_steps: 0}}
+      - {rounds: 100, server_learning_rate: 0.05, gate_shrinkage: 0.008, decay: true, model: {soft_steps: 0}}
+      - {gate_shrinkage: 0.008, clip_quantile: 0.5, sampling_rate: 1, model: {soft_steps: 0}}
     fedavg:
       - {rounds: 100, batch_size: 64, learning_rate: 0.1, server_optimizer: adam, server_learning_rate: 0.02, averaging: 0.1, gate_shrinkage: 0.01, model: *small}
       - {server_learning_rate: 0.04, gate_shrinkage: 0.02}
@@ -32,6 +38,9 @@ small:
       - {server_optimizer: momentum, server_learning_rate: 1, learning_rate: 0.3, gate_shrinkage: 0.06, batch_size: 32}
       - {server_optimizer: momentum, server_learning_rate: 1, learning_rate: 0.3, gate_shrinkage: 0.03, model: {hidden: [32, 16]}}
       - {server_optimizer: momentum, server_learning_rate: 1.5, learning_rate: 0.5, gate_shrinkage: 0.03, decay: true}
+      - {server_optimizer: momentum, server_learning_rate: 1, learning_rate: 0.3, gate_shrinkage: 0.09, batch_size: 32}
+      - {server_optimizer: momentum, server_learning_rate: 1, learning_rate: 0.4, gate_shrinkage: 0.09, batch_size: 32, decay: true}
+      - {server_optimizer: momentum, server_learning_rate: 1, learning_rate: 0.3, gate_shrinkage: 0.06, batch_size: 32, model: {hidden: [16, 16], soft_steps: 32}}
     centralized:
       - {rounds: 40, batch_size: 128, optimizer: adam, learning_rate: 0.005, averaging: 0.1, gate_shrinkage: 0.05, model: *small}
       - {gate_shrinkage: 0.12}
@@ -41,6 +50,9 @@ small:
       - {gate_shrinkage: 0.12, optimizer: momentum, learning_rate: 0.05, model: {hidden: [32, 16]}}
       - {gate_shrinkage: 0.17, optimizer: momentum, learning_rate: 0.05, batch_size: 64, rounds: 60, model: {activation: relu}}
       - {gate_shrinkage: 0.075, optimizer: momentum, learning_rate: 0.1}
+      - {gate_shrinkage: 0.12, optimizer: momentum, learning_rate: 0.05, model: {hidden: [16, 16], soft_steps: 32}}
+      - {gate_shrinkage: 0.17, optimizer: momentum, learning_rate: 0.07, rounds: 60, decay: true, model: {hidden: [32, 16]}}
+      - {gate_shrinkage: 0.18, optimizer: momentum, learning_rate: 0.05, model: {hidden: [32, 16]}}
     local:
       - {rounds: 20, local_epochs: 3, batch_size: 64, optimizer: adam, learning_rate: 0.01, averaging: 0.1, gate_shrinkage: 0.1, model: *small}
       - {model: {soft_steps: 0}}
@@ -50,6 +62,9 @@ small:
       - {gate_shrinkage: 0.1, optimizer: momentum, learning_rate: 0.1, model: {soft_steps: 0}}
       - {gate_shrinkage: 0.1, optimizer: sgd, learning_rate: 0.3, batch_size: 32, rounds: 30}
       - {gate_shrinkage: 0.1, optimizer: sgd, learning_rate: 0.3, batch_size: 32, rounds: 30, model: {soft_steps: 0}}
+      - {gate_shrinkage: 0.15, optimizer: sgd, learning_rate: 0.3, batch_size: 32, rounds: 30}
+      - {gate_shrinkage: 0.1, optimizer: sgd, learning_rate: 0.4, batch_size: 32, rounds: 40, decay: true}
+      - {gate_shrinkage: 0.1, optimizer: sgd, learning_rate: 0.3, batch_size: 32, rounds: 30, model: {hidden: []}}
     logistic:
       - {rounds: 40, batch_size: 128, optimizer: adam, learning_rate: 0.01, averaging: 0.1, gate_shrinkage: 0.05, model: *small}
       - {gate_shrinkage: 0.12}
@@ -59,6 +74,9 @@ small:
       - {gate_shrinkage: 0.075, optimizer: momentum, learning_rate: 0.05}
       - {gate_shrinkage: 0.15, optimizer: momentum, learning_rate: 0.1}
       - {gate_shrinkage: 0.037, rounds: 80}
+      - {gate_shrinkage: 0.15, optimizer: momentum, learning_rate: 0.1, model: {soft_steps: 32}}
+      - {gate_shrinkage: 0.2, optimizer: momentum, learning_rate: 0.15, rounds: 60, decay: true}
+      - {gate_shrinkage: 0.22, optimizer: momentum, learning_rate: 0.1}
 
 large:
   config: obesity
@@ -160,3 +178,39 @@ visits:
       - {class_weighting: 0.25, optimizer: momentum, learning_rate: 0.03, gate_shrinkage: 0.1, model: {lstm_dropout: 0}}
       - {class_weighting: 0.25, optimizer: sgd, learning_rate: 0.1, batch_size: 32, gate_shrinkage: 0.067, rounds: 30, model: {lstm_dropout: 0}}
       - {class_weighting: 0.25, optimizer: momentum, learning_rate: 0.05, gate_shrinkage: 0.13, rounds: 30, model: {lstm_dropout: 0}}
+
+table:
+  config: knee
+  set: [&file data=$TFF_HEALTH_DATA/nhs-proms/knee-2018-19.csv.zip, &others "options.only_sites=[RTF, NXM01, RDZ, RTH, RTE, RWE]"]
+  metric: macro_auc
+  models: 6
+  methods: &for_tables
+    distributed-dp:
+      - {rounds: 200, sampling_rate: 0.25, server_optimizer: adam, server_learning_rate: 0.02, clip_quantile: 0.7, averaging: 0.2, gate_shrinkage: 0.005, model: &plain {<<: *small, soft_steps: 0}}
+      - {model: {soft_steps: 24}}
+      - {rounds: 100, averaging: 0.5}
+      - {rounds: 100, averaging: 0.5, gate_shrinkage: 0.008, clip_quantile: 0.85, model: {soft_steps: 6}}
+    fedavg-dp:
+      - {rounds: 50, local_steps: 2, sampling_rate: 0.5, learning_rate: 0.1, server_optimizer: adam, server_learning_rate: 0.04, clip_quantile: 0.7, averaging: 0.2, gate_shrinkage: 0.008, model: *plain}
+      - {server_learning_rate: 0.025, averaging: 0.5}
+      - {gate_shrinkage: 0.016, averaging: 0.5}
+      - {gate_shrinkage: 0.016, averaging: 0.5, model: {soft_steps: 6}}
+    fedavg:
+      - {rounds: 40, batch_size: 32, learning_rate: 0.1, averaging: 0.3, gate_shrinkage: 0.02, model: *plain}
+      - {gate_shrinkage: 0.01, model: {soft_steps: 24}}
+      - {server_optimizer: adam, server_learning_rate: 0.02}
+      - {learning_rate: 0.05, server_optimizer: momentum, gate_shrinkage: 0.03, model: {soft_steps: 6}}
+    centralized: &alone
+      - {rounds: 20, batch_size: 32, learning_rate: 0.05, averaging: 0.3, gate_shrinkage: 0.04, model: *plain}
+      - {gate_shrinkage: 0.02, model: {soft_steps: 24}}
+      - {optimizer: adam, learning_rate: 0.003, gate_shrinkage: 0.06}
+      - {learning_rate: 0.1, gate_shrinkage: 0.08, model: {soft_steps: 6}}
+    local: *alone
+    logistic: *alone
+
+tiny table:
+  config: knee
+  set: [*file, *others, protocol=hold-out, test_fraction=0.8, seeds=6]
+  metric: macro_auc
+  models: 6
+  methods: *for_tables

@@ -2,6 +2,7 @@
 # docs/tables.md says where to get the file.
 extends: table
 protocol: leave-one-site-out
+seeds: 3
 privacy: {epsilon: 3.2, delta: 1.0e-5}
 
 options:

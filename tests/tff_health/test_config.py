@@ -120,3 +120,9 @@ def test_a_file_that_is_no_config_is_named(contents, message, tmp_path):
 def test_a_config_cannot_be_changed_once_it_is_checked():
     with pytest.raises(ValueError, match="frozen"):
         Config.parse(toys.SETTINGS).privacy.epsilon = 1000
+
+
+def test_larger_keeps_all_but_the_first_inherited_plan(tmp_path):
+    (tmp_path / "a.yaml").write_text("extends: table\nplans: {fedavg: [{rounds: 3}, larger]}")
+    own, inherited = (load_config(each).plans["fedavg"] for each in (tmp_path / "a.yaml", "table"))
+    assert own[0].rounds == 3 and own[1:] == inherited[1:] != []

@@ -78,7 +78,16 @@ def _extended(path: Path, children: tuple[Path, ...]) -> dict[str, Any]:
     if path == _BUNDLED["defaults"]:
         return values
     parent = _find(str(values.pop("extends", "defaults")), path.parent)
-    return merged(_extended(parent, (*children, path.resolve())), values)
+    inherited = _extended(parent, (*children, path.resolve()))
+    _keep_larger_plans(values.get("plans"), inherited.get("plans"))
+    return merged(inherited, values)
+
+
+def _keep_larger_plans(plans: Any, inherited: Any) -> None:
+    """A list of plans that ends in `larger` replaces only the first of the inherited ones."""
+    for method, own in plans.items() if isinstance(plans, dict) and isinstance(inherited, dict) else ():
+        if isinstance(own, list) and own[-1:] == ["larger"] and isinstance(inherited.get(method), list):
+            plans[method] = own[:-1] + inherited[method][1:]
 
 
 def _nested(change: str) -> dict[str, Any]:

@@ -56,7 +56,8 @@ def test_without_noise_the_coordinator_gets_the_pooled_scores(stage):
 
 
 def test_a_private_run_leaves_the_coordinator_nothing_exact(stage):
-    results, folder = run(stage), stage.folder / "coordinator"
+    # Enough patients for the noised number of them to stay above zero.
+    results, folder = run(stage, "validation_fraction=0.4"), stage.folder / "coordinator"
 
     confusion = np.array(results["methods"]["distributed-dp"]["confusion"])
     assert results["noised"] and np.abs(confusion - confusion.round()).max() > 0.1
