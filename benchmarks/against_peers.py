@@ -3,9 +3,12 @@
 import json
 import sys
 import tempfile
+import timeit
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
+
+import numpy as np
 
 from benchmarks.timing import ISOLATED, tff_health, timed
 
@@ -46,12 +49,11 @@ def peer(python: str, script: str, argument: Any) -> dict[str, Any]:
 
 def measure(peers_python: str) -> Iterator[dict[str, Any]]:
     mlp = ours("obesity", "distributed-dp-paper")
-    yield _row(
-        "private MLP, 25 sites",
-        mlp,
-        "Opacus, pooled",
-        peer(peers_python, "opacus_pooled.py", [[mlp["static"]]]),
-    )
+    opacus = peer(peers_python, "opacus_pooled.py", [[mlp["static"]]])
+    yield _row("private MLP, 25 sites", mlp, "Opacus, pooled", opacus)
+    larger = ours("obesity", "distributed-dp-paper", "sampling_rate=0.24", "rounds=30")
+    yield _row("the same, 8 times the batch", larger, "Opacus, pooled", opacus)
+    yield _row("private MLP, 25 sites", mlp, "the machine's limit", _limit(mlp["parameters"]))
     at_each_site = round(mlp["patient_gradients"] / mlp["rounds"] / 25)
     yield _row(
         "private MLP, 25 sites",
@@ -60,7 +62,7 @@ def measure(peers_python: str) -> Iterator[dict[str, Any]]:
         peer(peers_python, "flower_opacus.py", [25, at_each_site]),
     )
 
-    lstm = ours("pain", "distributed-dp", "options.visits=all", _PAPER_LSTM, "missing_flags=false")
+    lstm = ours("pain", "distributed-dp", "options.visits=all", _PAPER_LSTM, "missing_flags=false", "rounds=100")
     shapes = [[lstm["static"]], [12, lstm["visits"]]]
     yield _row(
         "private LSTM, 12 visits", lstm, "Opacus, pooled", peer(peers_python, "opacus_pooled.py", shapes)
@@ -78,11 +80,18 @@ def measure(peers_python: str) -> Iterator[dict[str, Any]]:
     yield _row("FedAvg, batch 32", fedavg, "stock TFF", peer(sys.executable, "stock_tff.py", [25, 6000]))
 
 
+def _limit(weights: int) -> dict[str, Any]:
+    """A gradient takes about six operations a weight, here at the speed of a large matrix product."""
+    matrix = np.ones((2048, 2048), np.float32)
+    flops = 2 * len(matrix) ** 3 / min(timeit.repeat(lambda: matrix @ matrix, number=1, repeat=10))
+    return {"per_second": flops / (6 * weights), "mode": f"{flops / 1e9:.0f} GFLOP/s"}
+
+
 def _row(work: str, own: dict[str, Any], name: str, other: dict[str, Any]) -> dict[str, Any]:
     return {
         "work": work,
         "ours": round(own["per_second"]),
         "peer": f"{name} ({other['mode']})",
         "theirs": round(other["per_second"]),
-        "ratio": round(own["per_second"] / other["per_second"], 1),
+        "ratio": round(own["per_second"] / other["per_second"], 2),
     }
