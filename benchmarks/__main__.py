@@ -1,7 +1,11 @@
 """`make bench`. Run it on an idle machine. `--only=peers,interfaces,network` chooses parts."""
 
+import sys
+from collections.abc import Iterable
+from typing import Any
+
 import pandas as pd
-from absl import app, flags
+from absl import flags
 
 from benchmarks import against_peers, interfaces
 
@@ -9,16 +13,17 @@ _PEERS = flags.DEFINE_string("peers", ".venv-peers/bin/python", "the Python of t
 _ONLY = flags.DEFINE_list("only", ["peers", "interfaces", "network"], "the parts to run")
 
 
-def main(_: list[str]) -> None:
-    from benchmarks import network
+def _network() -> Iterable[dict[str, Any]]:
+    from benchmarks import network  # last, or the peers would inherit its settings for TensorFlow
 
-    parts = {
-        "peers": lambda: against_peers.measure(_PEERS.value),
-        "interfaces": interfaces.measure,
-        "network": network.measure,
-    }
-    for name in _ONLY.value:
-        print(f"\n{name}\n{pd.DataFrame(parts[name]()).fillna('').to_string(index=False)}", flush=True)
+    return network.measure()
 
 
-app.run(main)
+flags.FLAGS(sys.argv)  # a TensorFlow that is first imported under `app.run` cannot build an LSTM
+parts = {
+    "peers": lambda: against_peers.measure(_PEERS.value),
+    "interfaces": interfaces.measure,
+    "network": _network,
+}
+for name in _ONLY.value:
+    print(f"\n{name}\n{pd.DataFrame(parts[name]()).to_string(index=False, na_rep='')}", flush=True)

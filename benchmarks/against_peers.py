@@ -17,6 +17,7 @@ _PEERS_BEST = {
     # With these, glibc keeps large buffers instead of mapping them anew at each step.
     "MALLOC_MMAP_THRESHOLD_": str(2**30),
     "MALLOC_TRIM_THRESHOLD_": str(2**32),
+    "TF_NUM_INTRAOP_THREADS": "1",  # stock TFF runs its sites side by side, and is faster so
     "FLWR_TELEMETRY_ENABLED": "0",
     "RAY_USAGE_STATS_ENABLED": "0",
     "PYTHONPATH": str(PEERS),
@@ -62,7 +63,9 @@ def measure(peers_python: str) -> Iterator[dict[str, Any]]:
         peer(peers_python, "flower_opacus.py", [25, at_each_site]),
     )
 
-    lstm = ours("pain", "distributed-dp", "options.visits=all", _PAPER_LSTM, "missing_flags=false", "rounds=100")
+    lstm = ours(
+        "pain", "distributed-dp", "options.visits=all", _PAPER_LSTM, "missing_flags=false", "rounds=100"
+    )
     shapes = [[lstm["static"]], [12, lstm["visits"]]]
     yield _row(
         "private LSTM, 12 visits", lstm, "Opacus, pooled", peer(peers_python, "opacus_pooled.py", shapes)

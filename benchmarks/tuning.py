@@ -31,7 +31,9 @@ def score(config: Config, cohort: Cohort, metric: str, models: int) -> tuple[flo
             counts = metrics.confusion(labels[result.rows], result.probabilities)
             rarest = metrics.class_scores(counts)["recall"][np.bincount(labels).argmin()]
             auc = metrics.mean(metrics.class_aucs(labels[result.rows], result.probabilities))
-            scores.append(((metrics.confusion_scores(counts) | {"macro_auc": auc})[metric], rarest, result.seconds))
+            scores.append(
+                ((metrics.confusion_scores(counts) | {"macro_auc": auc})[metric], rarest, result.seconds)
+            )
     return tuple(np.nanmean(scores, 0))
 
 

@@ -6,12 +6,14 @@ it, so that neither can be set by a broadcast.
 
 import contextlib
 import contextvars
+import functools
 import hmac
 import secrets
 from collections.abc import Iterator
 
 import numpy as np
 import randomgen
+from cryptography.hazmat.primitives.ciphers import Cipher, CipherContext, algorithms, modes
 
 from privacy import PrivacyError
 
@@ -32,10 +34,20 @@ class Party:
     def stream(self, purpose: str) -> np.random.Generator:
         """AES in counter mode. Each purpose has its own key, so the order of draws does not matter."""
         if purpose not in self._streams:
-            key = hmac.digest(self._secret, purpose.encode(), "sha256")[:16]
-            bits = randomgen.AESCounter(key=int.from_bytes(key, "little"))
+            bits = randomgen.AESCounter(key=int.from_bytes(self._key(purpose), "little"))
             self._streams[purpose] = np.random.Generator(bits)
         return self._streams[purpose]
+
+    def random_bytes(self, count: int) -> bytes:
+        """A further such stream, which OpenSSL makes faster in bulk."""
+        return self._bulk.update(bytes(count))
+
+    @functools.cached_property
+    def _bulk(self) -> CipherContext:
+        return Cipher(algorithms.AES(self._key("bytes")), modes.CTR(bytes(16))).encryptor()
+
+    def _key(self, purpose: str) -> bytes:
+        return hmac.digest(self._secret, purpose.encode(), "sha256")[:16]
 
     def noise_share(self, colluders: int) -> float:
         """The share of the variance that still adds up to all of it after `colluders` remove theirs."""

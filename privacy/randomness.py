@@ -100,6 +100,6 @@ def _shuffled_epochs(count: int, epochs: int) -> np.ndarray:
 
 
 def _dropout_draws(count: int, units: int) -> np.ndarray:
-    size = int(count) * int(units)
-    words = party.current().stream("dropout").bit_generator.random_raw(size // 4 + 1)
-    return words.view(np.int16)[:size].reshape(count, units)
+    return np.frombuffer(party.current().random_bytes(2 * int(count) * int(units)), np.int16).reshape(
+        count, units
+    )

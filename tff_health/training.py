@@ -18,7 +18,7 @@ from tff_health.runtime.simulation import Outcome
 from tff_health.start import Setup
 
 Record = dict[str, float]
-_CHECKPOINT_SECONDS = 0.2  # what a crash can lose
+_CHECKPOINT_SECONDS = 0.5  # what a crash can lose
 
 
 class RoundLost(Exception):

@@ -14,7 +14,7 @@ from pathlib import Path
 from tensorflow.python.eager import context
 
 import tff_health.experiment  # noqa: F401  (imported once, for all the children)
-from tff_health import cli
+from tff_health import cli, training
 from tff_health.runtime import Simulation
 
 
@@ -37,6 +37,7 @@ def resume(config, folder, lifetime):
         return outcome
 
     Simulation.run = witnessed
+    training._CHECKPOINT_SECONDS = 0.1  # so that some kills come after a checkpoint, or during one
     return cli.main(["run", config, f"--out={folder}", "--resume"])
 
 
