@@ -4,7 +4,6 @@ import sys
 from collections.abc import Iterable
 from typing import Any
 
-import pandas as pd
 from absl import flags
 
 from benchmarks import against_peers, interfaces
@@ -26,4 +25,6 @@ parts = {
     "network": _network,
 }
 for name in _ONLY.value:
-    print(f"\n{name}\n{pd.DataFrame(parts[name]()).to_string(index=False, na_rep='')}", flush=True)
+    print(f"\n{name}")
+    for row in parts[name]():
+        print(*(f"{key}: {value}" for key, value in row.items()), sep=" | ", flush=True)

@@ -55,7 +55,7 @@ def _measurements(folder: Path) -> Iterator[tuple[str, Measured]]:
     )
     yield (
         "Python API, examples/by_hand.py",
-        timed([sys.executable, Path(__file__).parents[1] / "examples/by_hand.py"]),
+        timed([sys.executable, "-m", "examples.by_hand"]),
     )
 
 

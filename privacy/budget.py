@@ -86,7 +86,21 @@ class Budget:
         if self._renyi_curves is None or share >= 1:
             return self.spent
         statistics, training = self._renyi_curves
-        return min(self.spent, accounting.renyi_epsilon(statistics + share * training, self.delta))
+        by_renyi = accounting.renyi_epsilon(statistics + share * training, self.delta)
+        return min(by_renyi, self._by_tenths[math.ceil(10 * share)])
+
+    @functools.cached_property
+    def _by_tenths(self) -> list[float]:
+        """Upper bounds. Worked out only where Renyi's is so loose that it would pass the whole by halfway."""
+        statistics, training = self._renyi_curves or (0.0, 0.0)
+        if accounting.renyi_epsilon(np.add(statistics, training / 2), self.delta) < self.spent:
+            return [self.spent] * 11
+        shortened = (
+            [Allowance(z, math.ceil(rounds * tenth / 10)) for z, rounds in self.allowances]
+            for tenth in range(1, 10)
+        )
+        first, *later = (min(self._epsilon(self._events(each)), self.spent) for each in shortened)
+        return [first, first, *later, self.spent]
 
     @functools.cached_property
     def _renyi_curves(self) -> tuple[np.ndarray | float, np.ndarray] | None:

@@ -131,3 +131,12 @@ def test_progress_rises_and_never_understates():
     for done in (1, 7, 19):
         so_far = Event("", budget.allowances[0].noise_multiplier, 0.5, done)
         assert shown[done - 1] >= on_a_fine_grid([budget.statistics, so_far]).get_epsilon(DELTA)
+
+
+def test_progress_stays_informative_where_renyi_is_loose():
+    budget = Budget(epsilon=1.5, delta=1e-5, menu=(Schedule(1000, (Steps(0.005),)),), statistics_share=0.05)
+    shown = [budget.spent_after(rounds / 1000) for rounds in range(1, 1001)]
+    assert shown == sorted(shown) and shown[499] < 0.9 * shown[-1]
+    for rounds in (1, 250, 500, 999):
+        events = [budget.statistics, *budget.menu[0].events(budget.allowances[0].noise_multiplier, rounds)]
+        assert accounting.epsilon(events, 1e-5) <= shown[rounds - 1] * 1.001
