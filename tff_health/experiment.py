@@ -8,14 +8,13 @@ from typing import Any
 import filelock
 
 from privacy import PrivacyError
-from privacy.ledger import Ledger
 from tff_health import release, report, results, run_folder, scheduling, storage
 from tff_health.board import Board
 from tff_health.cohort import Cohort, public_sizes
 from tff_health.config import Config
 from tff_health.errors import UserError
 from tff_health.recipe import Recipe
-from tff_health.simulated_trial import LEDGER, RESULT, TrialResult, ledger_terms, run_trial
+from tff_health.simulated_trial import RESULT, TrialResult, check_ledger, run_trial
 from tff_health.task import Task
 from tff_health.training import Record
 from tff_health.trials import Trial, check_protocol, released_trial, trials_of
@@ -107,6 +106,8 @@ class Experiment:
             return
         config, cohort = self.config, self.cohort
         trials = [trial for name in self.recipes for trial in self.trials(name)]
+        for trial in trials:
+            check_ledger(self.recipes[trial.variant], self.trial_folder(trial))
         finished = {trial: TrialResult.load(self.trial_folder(trial) / RESULT) for trial in trials}
         scored = results.score(config, cohort.patients, finished)
         measured = results.results(config, cohort, self.recipes, finished, scored)
@@ -121,7 +122,6 @@ class Experiment:
         for name, recipe in self.recipes.items():
             if self._releases(name):
                 write, folder, trial = release.write_release, "release", released_trial(name, self.config)
-                Ledger(self.trial_folder(trial) / LEDGER, ledger_terms(recipe))  # refuses other terms
             elif recipe.method.sites != "alone":
                 write, folder, trial = release.write_model, f"models/{name}", self.trials(name)[0]
             else:

@@ -96,6 +96,8 @@ class Gates(tf.keras.layers.Layer):
 
 @rules.rule(Ramps)
 def _ramps(run: rules.Pass, layer: Ramps, inputs: rules.Signal) -> rules.Signal:
+    if inputs.values.shape.rank != 2:
+        raise rules.NoRule
     return rules.Signal(layer.call(inputs.values))
 
 

@@ -45,7 +45,12 @@ def call(kind: str, name: str, known: Mapping[str, str], /, *arguments: Any, **k
 
 
 def source_digests(values: Any) -> dict[str, str]:
-    """Of each loaded module that a config's `values` name as `package.module:Name`."""
-    named = re.findall(r'"([\w.]+):[\w.]+"', json.dumps(values))
-    files = {name: getattr(sys.modules.get(name), "__file__", None) for name in named}
-    return {name: hashlib.sha256(Path(file).read_bytes()).hexdigest() for name, file in files.items() if file}
+    """Of each loaded module, or whole package, that a config's `values` name as `package.module:Name`."""
+    named = re.findall(r'"(\w+)[\w.]*:[\w.]+"', json.dumps(values))
+    return {name: _digest(sys.modules[name]) for name in named if name in sys.modules}
+
+
+def _digest(module: Any) -> str:
+    files = {file for folder in getattr(module, "__path__", ()) for file in Path(folder).rglob("*.py")}
+    files |= set(map(Path, filter(None, [getattr(module, "__file__", None)])))
+    return hashlib.sha256(b"".join(file.read_bytes() for file in sorted(files) if file.is_file())).hexdigest()

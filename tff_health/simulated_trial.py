@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 
+from privacy import PrivacyError
 from privacy.ledger import Ledger
 from tff_health import start, storage
 from tff_health.config import Config
@@ -130,6 +131,12 @@ def run_trial(
     result.save(folder / RESULT)
     checkpoint.unlink(missing_ok=True)
     return result
+
+
+def check_ledger(recipe: Recipe, folder: Path) -> None:
+    """A finished trial gets this recipe's epsilon only if it was charged under the same terms."""
+    if recipe.budget and not Ledger(folder / LEDGER, ledger_terms(recipe)).entries("statistics"):
+        raise PrivacyError(f"{folder} has lost its ledger, so what it spent is unknown")
 
 
 def ledger_terms(recipe: Recipe) -> dict[str, Any]:

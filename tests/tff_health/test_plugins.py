@@ -149,6 +149,9 @@ def test_a_model_trained_without_a_guarantee_is_not_released_under_a_later_one(t
         scheduling.train([experiment])
     with pytest.raises(PrivacyError, match="other privacy settings"):
         api.run(config, tmp_path / "run", resume=True)
+    next((tmp_path / "run").rglob("ledger.jsonl")).unlink()
+    with pytest.raises(PrivacyError, match="lost its ledger"):
+        api.run(config, tmp_path / "run", resume=True)
     assert not (tmp_path / "run" / "release").exists()
 
 

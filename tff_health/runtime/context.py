@@ -2,6 +2,7 @@
 
 import functools
 import itertools
+import os
 from typing import Any
 
 import tensorflow_federated as tff
@@ -27,7 +28,8 @@ def run_local(computation: tff.Computation, argument: Any = None) -> Any:
 class Context(tff.framework.SyncContext):
     def __init__(self) -> None:
         self._rounds = itertools.count()
-        self._simulation = functools.lru_cache(4)(lambda sites: Simulation(list(map(str, range(sites)))))
+        # One for each process, so that a forked child does not repeat its parent's noise.
+        self._simulation = functools.lru_cache(4)(lambda sites, pid: Simulation(list(map(str, range(sites)))))
 
     def invoke(self, computation: tff.Computation, argument: Any) -> Any:
         parameter = computation.type_signature.parameter
@@ -42,7 +44,8 @@ class Context(tff.framework.SyncContext):
         at_sites = list(itertools.compress(given, lowered.at_sites))
         server = [value for value, where in zip(given, lowered.at_sites, strict=True) if not where]
         data = [values.flatten(site, lowered.site_type) for site in zip(*at_sites, strict=True)]
-        return self._simulation(len(data)).run(lowered, server, data, round=next(self._rounds)).result
+        simulation = self._simulation(len(data), os.getpid())
+        return simulation.run(lowered, server, data, round=next(self._rounds)).result
 
 
 _lowered = functools.lru_cache(maxsize=16)(Lowered)
