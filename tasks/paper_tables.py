@@ -2,10 +2,10 @@
 
 import dataclasses
 import sys
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from pathlib import Path
 
-from absl import app, flags
+from absl import flags
 
 from tff_health import cli
 from tff_health.errors import UserError
@@ -59,9 +59,8 @@ if __name__ == "__main__":
     for name, config in _CONFIGS.items():
         flags.DEFINE_string(name, None, f"a finished run of the task, in place of a new run of {config}")
 
-    def from_flags(arguments: Sequence[str]) -> int:
-        if arguments[1:]:
-            raise app.UsageError("name finished runs with --obesity=DIR and --pain=DIR", exitcode=2)
-        return main(Path(flags.FLAGS.out), {task: flags.FLAGS[task].value for task in _CONFIGS})
-
-    app.run(from_flags)
+    # Not `app.run`: a TensorFlow that is first imported under it cannot build an LSTM.
+    if flags.FLAGS(sys.argv, known_only=True)[1:]:
+        print("paper-tables takes --out, and finished runs as --obesity=DIR and --pain=DIR", file=sys.stderr)
+        sys.exit(2)
+    sys.exit(main(Path(flags.FLAGS.out), {task: flags.FLAGS[task].value for task in _CONFIGS}))

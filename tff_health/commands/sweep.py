@@ -26,5 +26,9 @@ def main(
 
     folder = Path(out) if out else run_folder.default_folder(f"{Path(source).stem}-sweep", resume=resume)
     table = pd.DataFrame(run_sweep(points, folder, resume=resume, ray=ray)).astype({"epsilon": float})
-    print("", table.to_string(index=False, na_rep="-", float_format="{:.4g}".format), "", sep="\n")
+    print("", table.to_string(index=False, na_rep="-", float_format=_rounded), "", sep="\n")
     print(f"{folder / 'report.html'} has the table and its curves, and {folder / 'tables'} has it as CSV.")
+
+
+def _rounded(value: float) -> str:
+    return f"{value:,.0f}" if value >= 1000 else f"{value:.3g}"
