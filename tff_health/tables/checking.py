@@ -100,7 +100,7 @@ class _Checks:
             constant = values.array.take(origin, allow_fill=True)
             changes = np.flatnonzero(known & np.asarray(values.array != constant))
             if len(changes):
-                what = f"has {values.iloc[changes[0]]} here but {constant[changes[0]]} at another visit"
+                what = f"has {values.iloc[changes[0]]!s} here but {constant[changes[0]]!s} at another visit"
                 hint = " If it may change, give it `per_visit: true`." if feature else ""
                 self._report_pair(changes, origin[changes[0]], name, what, hint)
             self.table[name] = values.where(values.notna(), np.asarray(constant))
