@@ -100,6 +100,5 @@ def _shuffled_epochs(count: int, epochs: int) -> np.ndarray:
 
 
 def _dropout_draws(count: int, units: int) -> np.ndarray:
-    return np.frombuffer(party.current().random_bytes(2 * int(count) * int(units)), np.int16).reshape(
-        count, units
-    )
+    drawn = party.current().random_bytes(2 * int(count) * int(units))
+    return np.frombuffer(drawn, np.int16).reshape(count, units)

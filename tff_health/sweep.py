@@ -10,7 +10,7 @@ from tff_health.config.grid import Point
 from tff_health.errors import UserError
 from tff_health.experiment import Experiment
 
-_METRICS = ("accuracy", "weighted_f1", "macro_auc", "kappa", "epsilon", "update_bytes", "train_seconds")
+METRICS = ("accuracy", "weighted_f1", "macro_auc", "kappa", "epsilon", "update_bytes", "train_seconds")
 
 
 def run_sweep(
@@ -37,10 +37,10 @@ def run_sweep(
             scheduling.train([experiment])
             experiment.finish()
             for name, scores in storage.read_json(experiment.folder / "results.json")["methods"].items():
-                rows.append({**point.values, "method": name, **{key: scores[key] for key in _METRICS}})
+                rows.append({**point.values, "method": name, **{key: scores[key] for key in METRICS}})
                 row_folder = folder / "tensorboard" / f"{Path(point.folder).name}-{name}"
                 if not row_folder.exists():
-                    measured = {f"test/{key}": scores[key] for key in _METRICS}
+                    measured = {f"test/{key}": scores[key] for key in METRICS}
                     board.write_hparams(row_folder, {**point.values, "method": name}, measured)
         report.write_report(folder)
     return rows

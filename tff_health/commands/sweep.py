@@ -22,10 +22,11 @@ def main(
     import pandas as pd
 
     from tff_health import run_folder
-    from tff_health.sweep import run_sweep
+    from tff_health.sweep import METRICS, run_sweep
 
     folder = Path(out) if out else run_folder.default_folder(f"{Path(source).stem}-sweep", resume=resume)
-    table = pd.DataFrame(run_sweep(points, folder, resume=resume, ray=ray)).astype({"epsilon": float})
+    rows = run_sweep(points, folder, resume=resume, ray=ray)
+    table = pd.DataFrame(rows).astype(dict.fromkeys(METRICS, float))
     print("", table.to_string(index=False, na_rep="-", float_format=_rounded), "", sep="\n")
     print(f"{folder / 'report.html'} has the table and its curves, and {folder / 'tables'} has it as CSV.")
 

@@ -20,7 +20,7 @@ from tff_health.network.federation import Federation
 from tff_health.network.hub import Hub
 from tff_health.processes import State
 from tff_health.runtime.simulation import Outcome
-from tff_health.simulated_trial import STATISTICS_ROUND, ledger_terms
+from tff_health.simulated_trial import LEDGER, STATISTICS_ROUND, ledger_terms
 from tff_health.start import Setup
 from tff_health.training import Progress, Record, RoundLost, train
 
@@ -33,7 +33,7 @@ def serve(
     """Returns the contents of results.json. Resuming a finished run hands its model to sites that lack it."""
     with run_folder.locked(folder):
         run_folder.begin(folder, config, None, resume=resume)
-        ledger = Ledger(folder / "ledger.jsonl", ledger_terms(agreement.recipe) | {"run": agreement.digest})
+        ledger = Ledger(folder / LEDGER, ledger_terms(agreement.recipe) | {"run": agreement.digest})
         if not ledger.entries("run"):
             ledger.charge("run", allowed=1, name=secrets.token_hex(16))
         run, address = ledger.entries("run")[0]["name"], agreement.network.address
