@@ -1,4 +1,4 @@
-"""The public Python API, which docs/extending.md describes. Other modules may change without notice.
+"""The public Python API, which docs/python.md describes. Other modules may change without notice.
 
 Importing it makes TFF run its computations in this process. An aggregator's own building blocks are in
 `privacy.aggregators`.
@@ -15,6 +15,7 @@ from privacy.accounting import Event, epsilon
 from privacy.clipping import network_for
 from tff_health.audit.whole import audit
 from tff_health.config import Config
+from tff_health.data.cohort import with_data
 from tff_health.data.task import Task
 from tff_health.errors import UserError
 from tff_health.methods.checks import check_aggregator
@@ -81,8 +82,6 @@ def run(
         resume: Continues the unfinished run in `out`.
     """
     config = config if isinstance(config, Config) else load_config(config)
-    table = data if isinstance(data, pd.DataFrame) else None
-    if isinstance(data, str | Path):
-        config = config.model_copy(update={"data": str(data)})
+    config, table = (config, None) if data is None else with_data(config, data)
     cohort, config = running.cohort_and_config(config, Path(out), resume=resume, table=table)
     return running.run(config, cohort, Path(out), resume=resume)

@@ -80,5 +80,6 @@ def _look_in_ours_first(package: str) -> None:
 
 def _digest(module: Any) -> str:
     files = {file for folder in getattr(module, "__path__", ()) for file in Path(folder).rglob("*.py")}
-    files |= set(map(Path, filter(None, [getattr(module, "__file__", None)])))
+    if own_file := getattr(module, "__file__", None):
+        files.add(Path(own_file))
     return hashlib.sha256(b"".join(file.read_bytes() for file in sorted(files) if file.is_file())).hexdigest()

@@ -27,9 +27,8 @@ class Strict(pydantic.BaseModel):
     @classmethod
     def _refuse_unknown_keys(cls, values: Any) -> Any:
         known = [field.alias or name for name, field in cls.model_fields.items()]
-        for key in values if isinstance(values, Mapping) else ():
-            if key not in known:
-                raise ValueError(f"unknown key '{key}'. {suggestion(str(key), known)}")
+        if isinstance(values, Mapping) and (unknown := [key for key in values if key not in known]):
+            raise ValueError(f"unknown key '{unknown[0]}'. {suggestion(str(unknown[0]), known)}")
         return values
 
     @classmethod

@@ -66,6 +66,7 @@ def test_epsilon_names_the_accountant_the_unit_and_the_adjacency_and_reads_no_pa
         (["run", "pain", "--set=options.visit=1"], "Did you mean 'visits'?"),
         (["run", "pain", "--methods=fedavgg"], "Did you mean 'fedavg'?"),
         (["run", "pain", "--data=absent.csv"], "absent.csv"),
+        (["run", "pain", "--data="], "--data: the path is empty"),
         (["run", "pain", "--resume"], "no run of pain to resume"),
         (["run", "table"], "schema"),
         (["epsilon", "pain", "--out=x"], "unrecognized arguments: --out"),
@@ -128,6 +129,14 @@ def test_settings_that_cannot_work_are_refused_before_anything_is_written(change
     config = toys.write(tmp_path, toys.table(), **change)
     assert message in refusal(capsys, "run", config, f"--out={tmp_path / 'run'}")
     assert not (tmp_path / "run").exists()
+
+
+def test_a_tilde_in_a_path_is_the_home_folder(tmp_path, monkeypatch):
+    monkeypatch.setenv("HOME", str(tmp_path / "home"))
+    monkeypatch.chdir(tmp_path)
+    assert cli.main(["data", "pain", "--set=options.patients=10", "--out=~/a.csv"]) == 0
+    assert [each.name for each in tmp_path.iterdir()] == ["home"]
+    assert cli.main(["check", "pain", "--set=data=~/a.csv"]) == 0
 
 
 def test_a_folder_with_other_files_is_left_alone(tmp_path, capsys):

@@ -4,7 +4,6 @@ import json
 from collections.abc import Sequence
 
 from tff_health.config import Config
-from tff_health.errors import UserError
 
 
 def changes_from(
@@ -21,9 +20,3 @@ def config_from(
     from tff_health.runs.variants import checked_config
 
     return checked_config(source, changes_from(set, data, methods))
-
-
-def required(flag: str, value: str | None) -> str:
-    if not value:
-        raise UserError(f"this command needs --{flag}=PATH")
-    return value

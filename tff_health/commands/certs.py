@@ -13,16 +13,16 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("name", metavar="NAME")
     add_flags(parser, "out")
     parser.add_argument(
-        "--days", type=int, metavar="N", help="how long the certificate lasts; 365 unless given"
+        "--days", type=int, default=365, metavar="N", help="how long the certificate lasts; 365 unless given"
     )
 
 
-def main(name: str, *, out: str | None, days: int | None) -> None:
+def main(name: str, *, out: str | None, days: int) -> None:
     if not re.fullmatch(r"\w[\w .+-]{0,60}", name, re.ASCII):
         raise UserError(f"'{name}' names a file, so use up to 61 letters, digits, spaces and - _ . +")
-    if days is not None and not 1 <= days <= 3650:
+    if not 1 <= days <= 3650:
         raise UserError("--days takes a number from 1 to 3650")
-    identity = Identity.create(name, days=days or 365)
+    identity = Identity.create(name, days=days)
     key, certificate = identity.save(Path(out or "."), name)
     print(f"{key} stays on this machine. Only its owner can read it.")
     print(f"{certificate} goes to every other party. They confirm its SHA-256 fingerprint with you:")

@@ -3,8 +3,7 @@
 import argparse
 
 from tff_health.commands.flags import add_flags
-from tff_health.config.loading import parse_yaml
-from tff_health.errors import UserError
+from tff_health.config.loading import parse_change, parse_yaml
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -13,12 +12,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def main(name: str, *, set: list[str]) -> int:
-    arguments = {}
-    for change in set:
-        key, equals, text = change.partition("=")
-        if not key or not equals:
-            raise UserError(f"--set takes KEY=VALUE, not '{change}'")
-        arguments[key.strip()] = parse_yaml(text, f"--set={change}")
+    arguments = dict(map(parse_change, set))
     # A list of entries, as a config's `aggregator` may be.
     aggregator = parse_yaml(name, name) if name.startswith("[") else name
 

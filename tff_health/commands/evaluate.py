@@ -5,7 +5,7 @@ from tff_health.commands import scored
 add_arguments = scored.add_arguments
 
 
-def main(folder: str, *, data: str | None, out: str | None, trust: list[str] | None) -> None:
+def main(folder: str, *, data: str, out: str, trust: list[str] | None) -> None:
     release, cohort, target = scored.opened(folder, data, out, trust)
 
     from tff_health.evaluation.closing import closing_table

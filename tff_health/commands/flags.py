@@ -1,7 +1,15 @@
 """The flags that several commands share."""
 
 import argparse
+import os
 from typing import Any
+
+
+def path(text: str) -> str:
+    """A shell leaves the ~ of `--out=~/runs` as it is, and makes `--data=` of a variable that is not set."""
+    if not text:
+        raise argparse.ArgumentTypeError("the path is empty")
+    return os.path.expanduser(text)
 
 
 def _names(text: str) -> list[str]:
@@ -10,8 +18,8 @@ def _names(text: str) -> list[str]:
 
 _REPEATED = {"action": "append", "default": []}
 _FLAGS: dict[str, dict[str, Any]] = {
-    "data": {"metavar": "PATH", "help": "a table, or a folder of them"},
-    "out": {"metavar": "PATH", "help": "where to write"},
+    "data": {"type": path, "metavar": "PATH", "help": "a table, or a folder of them"},
+    "out": {"type": path, "metavar": "PATH", "help": "where to write"},
     "methods": {"type": _names, "metavar": "A,B", "help": "only these methods or variants"},
     "set": {**_REPEATED, "metavar": "KEY=VALUE", "help": "change a key, such as privacy.epsilon=3"},
     "grid": {**_REPEATED, "metavar": "KEY=A,B", "help": "a key and its values, such as mu=0,0.01,0.1"},
@@ -23,11 +31,11 @@ _FLAGS: dict[str, dict[str, Any]] = {
         "metavar": "MODULE:NAME",
         "help": "your own task or layers, which may then load",
     },
-    "key": {"metavar": "FILE", "help": "this party's private key"},
+    "key": {"type": path, "metavar": "FILE", "help": "this party's private key"},
     "overwrite": {"action": "store_true", "help": "replace --out, even if this command did not write it"},
 }
 
 
-def add_flags(parser: argparse.ArgumentParser, *names: str) -> None:
+def add_flags(parser: argparse.ArgumentParser, *names: str, required: bool = False) -> None:
     for name in names:
-        parser.add_argument(f"--{name}", **_FLAGS[name])
+        parser.add_argument(f"--{name}", required=required, **_FLAGS[name])

@@ -4,8 +4,8 @@ import argparse
 from pathlib import Path
 
 from privacy.account import UNLIMITED, Spend
-from tff_health.commands import config_from, required
-from tff_health.commands.flags import add_flags
+from tff_health.commands import config_from
+from tff_health.commands.flags import add_flags, path
 from tff_health.deployment.certificates import Identity, Pins
 from tff_health.errors import UserError
 from tff_health.evaluation.closing import closing_table
@@ -14,10 +14,14 @@ from tff_health.strict import suggestion
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("source", metavar="CONFIG")
-    add_flags(parser, "data", "key", "out", "methods", "set", "resume")
+    add_flags(parser, "data", "key", required=True)
+    add_flags(parser, "out", "methods", "set", "resume")
     parser.add_argument("--site", metavar="NAME", help="this site's name in the roster")
     parser.add_argument(
-        "--ledger", metavar="FILE", help="what these patients have spent; the site's own unless given"
+        "--ledger",
+        type=path,
+        metavar="FILE",
+        help="what these patients have spent; the site's own unless given",
     )
     parser.add_argument(
         "--budget", metavar="EPSILON,DELTA", help="what they may spend over all runs; one run's unless given"
@@ -29,8 +33,8 @@ def main(
     source: str,
     *,
     site: str | None,
-    data: str | None,
-    key: str | None,
+    data: str,
+    key: str,
     ledger: str | None,
     budget: str | None,
     out: str | None,
@@ -39,11 +43,11 @@ def main(
     resume: bool,
     not_private: bool,
 ) -> None:
-    config, table = config_from(source, set, data, methods), Path(required("data", data)).resolve()
+    config, table = config_from(source, set, data, methods), Path(data).resolve()
     pins, limit = Pins.load(config, Path(source).parent), _limit(budget) if budget else None
     if not site or site not in pins.sites:
         raise UserError(f"--site must name a site of the config. {suggestion(site or '', pins.sites)}")
-    identity = Identity.load(Path(required("key", key)), pins.sites[site], of=site)
+    identity = Identity.load(Path(key), pins.sites[site], of=site)
 
     from tff_health.deployment import folders
     from tff_health.runs import format_1

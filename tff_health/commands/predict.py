@@ -3,13 +3,13 @@
 import argparse
 from pathlib import Path
 
-from tff_health.commands import required
 from tff_health.commands.flags import add_flags
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("folder", metavar="MODEL")
-    add_flags(parser, "data", "out", "overwrite", "explain", "trust")
+    add_flags(parser, "data", "out", required=True)
+    add_flags(parser, "overwrite", "explain", "trust")
     parser.add_argument(
         "--threshold", type=float, metavar="P", help="for two classes, predict the second from this risk up"
     )
@@ -18,8 +18,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def main(
     folder: str,
     *,
-    data: str | None,
-    out: str | None,
+    data: str,
+    out: str,
     overwrite: bool,
     explain: bool,
     trust: list[str] | None,
@@ -28,7 +28,7 @@ def main(
     from tff_health.data.cohort import load_new_patients
     from tff_health.data.tables.writing import Output
 
-    source, target = Path(required("data", data)), Path(required("out", out))
+    source, target = Path(data), Path(out)
     output = Output(target, command="predict", inputs=[source, Path(folder)], overwrite=overwrite)
 
     from tff_health.runs.model import load, predictions_for, refuse_inside_release

@@ -4,7 +4,6 @@ import argparse
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from tff_health.commands import required
 from tff_health.commands.flags import add_flags
 
 if TYPE_CHECKING:
@@ -14,13 +13,12 @@ if TYPE_CHECKING:
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("folder", metavar="MODEL")
-    add_flags(parser, "data", "out", "trust")
+    add_flags(parser, "data", "out", required=True)
+    add_flags(parser, "trust")
 
 
-def opened(
-    folder: str, data: str | None, out: str | None, trust: list[str] | None
-) -> tuple["Release", "Cohort", Path]:
-    source, target = Path(required("data", data)), Path(required("out", out))
+def opened(folder: str, data: str, out: str, trust: list[str] | None) -> tuple["Release", "Cohort", Path]:
+    source, target = Path(data), Path(out)
 
     from tff_health.data.cohort import load_scored
     from tff_health.runs.model import load, new_folder

@@ -3,7 +3,7 @@
 import argparse
 from pathlib import Path
 
-from tff_health.commands import config_from, required
+from tff_health.commands import config_from
 from tff_health.commands.flags import add_flags
 from tff_health.deployment.certificates import Identity, Pins
 from tff_health.evaluation.closing import closing_table
@@ -11,15 +11,16 @@ from tff_health.evaluation.closing import closing_table
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("source", metavar="CONFIG")
-    add_flags(parser, "key", "out", "methods", "set", "resume")
+    add_flags(parser, "key", required=True)
+    add_flags(parser, "out", "methods", "set", "resume")
 
 
 def main(
-    source: str, *, key: str | None, out: str | None, methods: list[str] | None, set: list[str], resume: bool
+    source: str, *, key: str, out: str | None, methods: list[str] | None, set: list[str], resume: bool
 ) -> None:
     config = config_from(source, set, methods=methods)
     pins = Pins.load(config, Path(source).parent)
-    identity = Identity.load(Path(required("key", key)), pins.coordinator, of="the coordinator")
+    identity = Identity.load(Path(key), pins.coordinator, of="the coordinator")
 
     from tff_health.deployment import folders
     from tff_health.runs import format_1

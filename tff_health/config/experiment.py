@@ -1,5 +1,6 @@
 """A whole experiment: the task, the methods and how they are evaluated."""
 
+import os
 import re
 from collections.abc import Mapping
 from typing import Annotated, Any, Literal
@@ -26,7 +27,7 @@ class Config(Settings):
     task: str
     options: dict[str, Any] = {}
     schema_: dict[str, Any] = Field({}, alias="schema")
-    data: str | None = None
+    data: Annotated[str, pydantic.AfterValidator(os.path.expanduser)] | None = None
     sites: list[str] | dict[str, PositiveInt] | None = None
 
     drafted_sites: bool = False  # they were listed from the rows

@@ -26,7 +26,7 @@ def grid_points(source: str, changes: Sequence[str], grid: Sequence[str]) -> lis
     axes: dict[str, list[Any]] = {}
     for entry in grid:
         key, _, text = entry.partition("=")
-        values = parse_yaml(f"[{text}]", f"--grid={entry}")
+        values = parse_yaml(f"[{text}]", f"--grid={entry}", under=key.strip())
         if not values or key in axes:
             raise UserError(f"--grid takes KEY=A,B once for each key, not '{entry}'")
         axes[key] = values

@@ -69,12 +69,17 @@ class _Loader(yaml.SafeLoader):
             node.tag = f"{_TAG}str"
 
     def construct_mapping(self, node: Any, deep: bool = False) -> dict[Any, Any]:
-        keys = set()
-        for key, _ in node.value if isinstance(node, yaml.MappingNode) else ():
-            if str(key.value) in keys:
-                raise _mistake(f"the key '{key.value}' is given twice", key.start_mark)
-            keys.add(str(key.value))
+        if isinstance(node, yaml.MappingNode):
+            keys = set()
+            for key, _ in node.value:
+                if str(key.value) in keys:
+                    raise _mistake(f"the key '{key.value}' is given twice", key.start_mark)
+                keys.add(str(key.value))
         return super().construct_mapping(node, deep)
+
+
+# YAML 1.1 takes 1e-5 for a word, which a researcher's own code would then get in place of a number.
+_Loader.add_implicit_resolver(f"{_TAG}float", re.compile(r"[+-]?\d+(\.\d*)?e[+-]?\d+$"), "+-0123456789")
 
 
 def _mistake(problem: str, mark: Any) -> yaml.MarkedYAMLError:
@@ -112,6 +117,14 @@ def parse_yaml(text: str | bytes, source: str, *, under: str = "") -> Any:
         raise UserError(f"{source} is not YAML text: save it as UTF-8") from None
 
 
+def parse_change(change: str) -> tuple[str, Any]:
+    """The key and the value of a `--set`."""
+    key, equals, text = change.partition("=")
+    if not key or not equals:
+        raise UserError(f"--set takes KEY=VALUE, not '{change}'")
+    return key.strip(), parse_yaml(text, f"--set={change}", under=key.strip())
+
+
 def _find(name: str, beside: Path) -> Path:
     if name in _BUNDLED:
         return _BUNDLED[name]
@@ -144,16 +157,15 @@ def _extended(values: dict[str, Any], beside: Path, children: tuple[Path, ...]) 
 
 def _keep_larger_plans(plans: Any, inherited: Any) -> None:
     """A list of plans that ends in `larger` replaces only the first of the inherited ones."""
-    for method, own in plans.items() if isinstance(plans, dict) and isinstance(inherited, dict) else ():
+    if not (isinstance(plans, dict) and isinstance(inherited, dict)):
+        return
+    for method, own in plans.items():
         if isinstance(own, list) and own[-1:] == ["larger"] and isinstance(inherited.get(method), list):
             plans[method] = own[:-1] + inherited[method][1:]
 
 
 def _nested(change: str) -> dict[str, Any]:
-    key, equals, text = change.partition("=")
-    if not key or not equals:
-        raise UserError(f"--set takes KEY=VALUE, not '{change}'")
-    value = parse_yaml(text, f"--set={change}", under=key.strip())
-    for part in reversed(key.strip().split(".")):
+    key, value = parse_change(change)
+    for part in reversed(key.split(".")):
         value = {part: value}
     return value

@@ -80,9 +80,7 @@ class Settings(Strict):
     start_from_other_patients: bool = False
 
     participation: Share = 1.0
-    faulty_sites: dict[str, Literal["flip", "negate"] | float] | None = (
-        None  # a number scales the site's update
-    )
+    faulty_sites: dict[str, Literal["flip", "negate"] | float] | None = None  # a number scales its update
 
 
 class Plan(Settings):

@@ -15,7 +15,7 @@ from tff_health.data.patients import Patients
 from tff_health.data.tables.account import Account
 from tff_health.data.tables.assembly import patient_numbers
 from tff_health.data.tables.impossible import TOLERATED
-from tff_health.data.tables.reading import Data, name_of
+from tff_health.data.tables.reading import Data, as_data, name_of
 from tff_health.data.tables.rows import LOST, NOTE, UNCHOSEN
 from tff_health.data.tables.summary import missing_values
 from tff_health.data.task import Task
@@ -40,7 +40,6 @@ class Cohort:
         return digest.hexdigest()
 
     def public_sizes(self, config: Config) -> dict[str, int] | None:
-        """About how many patients each site trains on, where that is stated rather than counted."""
         return public_sizes(config.model_copy(update={"data": self.source}), self.task)
 
     def describe(self) -> str:
@@ -83,10 +82,18 @@ def task_for(config: Config) -> Task:
     return plugins.find("task", config.task, plugins.TASKS)(config.options, config.schema_)
 
 
+def with_data(config: Config, data: pd.DataFrame | str | Path) -> tuple[Config, pd.DataFrame | None]:
+    """The `config` and `table` for `load_cohort`. A path goes into the config, so that a run records it."""
+    data = as_data(data)
+    if isinstance(data, Path):
+        return config.model_copy(update={"data": str(data)}), None
+    return config, data
+
+
 def load_cohort(config: Config, task: Task | None = None, table: pd.DataFrame | None = None) -> Cohort:
     """From `table` if it is given, else from the config's `data`, else the task's synthetic cohort."""
     task = task or task_for(config)
-    data = table if table is not None else Path(config.data) if config.data else None
+    data = Path(config.data) if table is None and config.data else table
     table = task.synthesize() if data is None else task.read(data)
     roster = tuple(config.sites) if config.sites else task.public_roster(data)
     cohort = _labelled(task, table, task.patients(table, roster=roster), data, roster)

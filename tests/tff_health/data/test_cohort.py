@@ -6,7 +6,7 @@ import pytest
 
 from tff_health.audit.terms import refuse_forbidden
 from tff_health.config import load_config
-from tff_health.data.cohort import load_cohort, load_new_patients, load_scored, task_for
+from tff_health.data.cohort import load_cohort, load_new_patients, load_scored, task_for, with_data
 from tff_health.errors import UserError
 from tff_health.outcomes import Continuous
 
@@ -35,6 +35,11 @@ def test_a_dataframe_gives_the_same_cohort_as_its_file(tmp_path):
 def test_a_dataframe_is_checked_like_a_file():
     with pytest.raises(UserError, match="the DataFrame, row 1, column 'age': 500 is outside"):
         load_cohort(load_config(STUDY), table=TABLE.assign(age=500))
+
+
+def test_what_is_no_table_never_falls_back_on_the_synthetic_cohort():
+    with pytest.raises(UserError, match="a pandas DataFrame or a path, not a dict"):
+        with_data(load_config("pain"), TABLE.to_dict())
 
 
 def study(options=None, **schema):

@@ -12,8 +12,18 @@ from tff_health.data.tables.columns import Converter
 from tff_health.data.tables.files import File, find_files, site_names, skip
 from tff_health.data.tables.limits import enforce
 from tff_health.data.tables.schema import Schema
+from tff_health.errors import UserError
 
 Data: TypeAlias = Path | pd.DataFrame
+
+
+def as_data(table: object) -> Data:
+    """What a caller in Python gave as a table."""
+    if isinstance(table, pd.DataFrame):
+        return table
+    if isinstance(table, str | Path):
+        return Path(table).expanduser()
+    raise UserError(f"a table is a pandas DataFrame or a path, not a {type(table).__name__}")
 
 
 def name_of(data: Data) -> str:
