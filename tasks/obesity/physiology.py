@@ -9,6 +9,8 @@ from collections.abc import Callable
 
 import numpy as np
 
+from tasks.generating import rounded
+
 Columns = dict[str, np.ndarray]  # categories as 0 or 1, with 1 for male
 Noise = Callable[[str], np.ndarray]  # a standard normal value per patient, for the named column
 
@@ -38,8 +40,7 @@ GLUCOSE = Marginal((70, 73.6, 93, 104, 122, 145, 280))
 
 
 def _rounded(values: np.ndarray, low: float, high: float, decimals: int = 0) -> np.ndarray:
-    # Adding zero turns the -0.0 that rounding can leave into 0.0.
-    return np.round(np.clip(values, low, high), decimals).astype(np.float32) + 0
+    return rounded(values, low, high, decimals).astype(np.float32)
 
 
 def examine(urbanicity: np.ndarray, noise: Noise) -> Columns:

@@ -2,7 +2,7 @@
 
 import dataclasses
 
-import numpy as np
+from tasks.generating import apportioned
 
 
 @dataclasses.dataclass(frozen=True)
@@ -38,6 +38,5 @@ CLINICS = {
 
 def clinic_sizes(patients: int) -> dict[str, int]:
     """The paper's sizes, scaled to add up to `patients`."""
-    running = np.cumsum([clinic.patients for clinic in CLINICS.values()])
-    sizes = np.diff(np.rint(patients * running / running[-1]), prepend=0)
-    return {name: int(size) for name, size in zip(CLINICS, sizes, strict=True)}
+    sizes = apportioned(patients, [clinic.patients for clinic in CLINICS.values()])
+    return dict(zip(CLINICS, sizes.tolist(), strict=True))

@@ -4,6 +4,7 @@ from collections.abc import Mapping
 from typing import Any
 
 from tasks.columns import SEX, adapted, flag, number
+from tasks.pain.rule import INSTRUMENTS
 from tff_health.data.tables.schema import Feature, Schema
 from tff_health.errors import UserError
 
@@ -12,15 +13,12 @@ MAX_VISITS = 12
 CONDITIONS = ("low_back", "neck", "knee", "shoulder", "widespread")
 TREATMENTS = ("multimodal", "acupuncture", "dry_needling", "exercise", "manual_therapy", "tens")
 
-# These feed the label: a cell may be empty, but the column must be there.
-_EXPECTED = ("vas", "odi", "psfs")
-
 
 def grouped(groups: dict[str, dict[str, Feature]], *, per_visit: bool) -> dict[str, Feature]:
-    """The features of all `groups`, each marked with its own."""
+    """The features of all `groups`, each marked with its own. Only the label's columns must be there."""
     return {
         name: feature.model_copy(
-            update={"group": group, "per_visit": per_visit, "optional": name not in _EXPECTED}
+            update={"group": group, "per_visit": per_visit, "optional": name not in INSTRUMENTS}
         )
         for group, features in groups.items()
         for name, feature in features.items()

@@ -8,6 +8,7 @@ import dataclasses
 
 import numpy as np
 
+from tasks.generating import rounded
 from tasks.pain.clinics import Clinic
 from tasks.pain.columns import CONDITIONS, MAX_VISITS, TREATMENTS
 
@@ -42,11 +43,6 @@ def simulate(clinic: Clinic, patients: int, rng: np.random.Generator) -> tuple[C
     return intake, _visits(intake, traits, _response(clinic, intake, traits, rng), rng)
 
 
-def _rounded(values: np.ndarray, low: float, high: float, decimals: int = 0) -> np.ndarray:
-    # Adding zero turns the -0.0 that rounding can leave into 0.0.
-    return np.round(np.clip(values, low, high), decimals) + 0
-
-
 def _intake(clinic: Clinic, traits: _Traits, rng: np.random.Generator) -> Columns:
     age, severity, distress = traits.age, traits.severity, traits.distress
 
@@ -57,27 +53,27 @@ def _intake(clinic: Clinic, traits: _Traits, rng: np.random.Generator) -> Column
     condition = rng.choice(len(CONDITIONS), len(age), p=np.divide(clinic.conditions, 100))
     spinal = np.isin(condition, [CONDITIONS.index("low_back"), CONDITIONS.index("neck")])
     return {
-        "age": _rounded(50 + 15 * age, 18, 90),
+        "age": rounded(50 + 15 * age, 18, 90),
         "sex": rng.random(len(age)) > clinic.female,
-        "bmi": _rounded(27.5 * np.exp(0.02 * (age + severity - affluence) + 0.16 * noise()), 16, 55, 1),
-        "education": _rounded(2 + 0.5 * affluence - 0.15 * age + 0.6 * noise(), 0, 3),
+        "bmi": rounded(27.5 * np.exp(0.02 * (age + severity - affluence) + 0.16 * noise()), 16, 55, 1),
+        "education": rounded(2 + 0.5 * affluence - 0.15 * age + 0.6 * noise(), 0, 3),
         "employed": 0.3 * (affluence - severity) - 1.5 * np.maximum(age, 0) ** 2 + noise() > -0.8,
         "condition": condition,
-        "pain_months": _rounded(20 * np.exp(0.2 * (age + severity) + 0.75 * noise()), 3, 360),
+        "pain_months": rounded(20 * np.exp(0.2 * (age + severity) + 0.75 * noise()), 3, 360),
         "radiating_pain": spinal & (0.3 * severity + noise() > 0.2),
         "comorbidities": rng.poisson(np.exp(0.4 * age + 0.15 * (severity - affluence))).clip(max=10),
         "previous_surgery": 0.25 * (age + severity) + noise() > 1.1,
         "opioids": 0.5 * severity + 0.2 * distress + noise() > 1,
         "smoker": -0.35 * affluence + 0.15 * distress + noise() > 0.9,
         "treatment": rng.choice(len(TREATMENTS), len(age), p=np.divide(clinic.treatments, 100)),
-        "sessions_per_week": _rounded(1.8 + 0.3 * severity + 0.6 * noise(), 1, 3),
-        "session_minutes": 5 * _rounded(clinic.session_minutes / 5 + 1.5 * noise(), 4, 18),
-        "exercises_prescribed": _rounded(5 + 1.3 * noise(), 2, 7),
-        "therapist_years": _rounded(8 * np.exp(0.3 * clinic.affluence + 0.6 * noise()), 1, 40),
-        "catastrophising": _rounded(23 + 6.5 * distress + 2 * severity + 7 * noise(), 0, 52),
-        "fear_of_movement": _rounded(40 + 3 * distress + 2 * severity + 6 * noise(), 17, 68),
-        "self_efficacy": _rounded(31 - 4 * (distress + severity) + 4 * traits.diligence + 8 * noise(), 0, 60),
-        "expectation": _rounded(6.3 - 0.4 * distress + 0.5 * traits.diligence + 1.7 * noise(), 0, 10),
+        "sessions_per_week": rounded(1.8 + 0.3 * severity + 0.6 * noise(), 1, 3),
+        "session_minutes": 5 * rounded(clinic.session_minutes / 5 + 1.5 * noise(), 4, 18),
+        "exercises_prescribed": rounded(5 + 1.3 * noise(), 2, 7),
+        "therapist_years": rounded(8 * np.exp(0.3 * clinic.affluence + 0.6 * noise()), 1, 40),
+        "catastrophising": rounded(23 + 6.5 * distress + 2 * severity + 7 * noise(), 0, 52),
+        "fear_of_movement": rounded(40 + 3 * distress + 2 * severity + 6 * noise(), 17, 68),
+        "self_efficacy": rounded(31 - 4 * (distress + severity) + 4 * traits.diligence + 8 * noise(), 0, 60),
+        "expectation": rounded(6.3 - 0.4 * distress + 0.5 * traits.diligence + 1.7 * noise(), 0, 10),
     }
 
 
@@ -122,20 +118,20 @@ def _visits(intake: Columns, traits: _Traits, response: np.ndarray, rng: np.rand
     grip = 23 + 14 * male - 2.5 * age - severity + own(4.5)
     up_and_go = 11 * np.exp(0.12 * (age + severity) + own(0.15))
     return {
-        "vas": _rounded(course(6.78 + 0.85 * severity + own(0.75), -relief, 0.2), 0, 10, 1),
-        "odi": _rounded(course(44 + 8.5 * severity + age + own(6.5), -ability, 0.8), 0, 100),
-        "psfs": _rounded(course(3.9 - 0.8 * severity + own(0.9), function, 0.13), 0, 10, 1),
-        "gad7": _rounded(course(6.8 + 2.9 * distress + own(1.8), -0.7 - 0.8 * gain + own(1), 0.8), 0, 21),
-        "phq9": _rounded(course(8.2 + 3.2 * distress + own(1.9), -0.95 - gain + own(1), 0.8), 0, 27),
-        "sf36_physical": _rounded(
+        "vas": rounded(course(6.78 + 0.85 * severity + own(0.75), -relief, 0.2), 0, 10, 1),
+        "odi": rounded(course(44 + 8.5 * severity + age + own(6.5), -ability, 0.8), 0, 100),
+        "psfs": rounded(course(3.9 - 0.8 * severity + own(0.9), function, 0.13), 0, 10, 1),
+        "gad7": rounded(course(6.8 + 2.9 * distress + own(1.8), -0.7 - 0.8 * gain + own(1), 0.8), 0, 21),
+        "phq9": rounded(course(8.2 + 3.2 * distress + own(1.9), -0.95 - gain + own(1), 0.8), 0, 27),
+        "sf36_physical": rounded(
             course(38 - 4 * severity - age + own(5), 1 + 4.6 * gain + own(2), 1.5), 5, 70, 1
         ),
-        "sf36_mental": _rounded(course(43 - 6.5 * distress + own(6), 1 + 2.5 * gain + own(2.5), 2), 5, 75, 1),
-        "psqi": _rounded(course(9.5 + 1.4 * distress + severity + own(2.5), -2 * gain + own(1), 0.9), 0, 21),
-        "walk_m": _rounded(course(walk, -7 + 43 * gain + own(14), 10), 40, 800),
-        "grip_kg": _rounded(course(grip, -0.2 + 2.7 * gain + own(1.2), 1), 4, 70, 1),
-        "up_and_go_s": _rounded(course(up_and_go, up_and_go * (-0.13 * gain + own(0.05)), 0.5), 4, 60, 1),
-        "range_of_motion": _rounded(
+        "sf36_mental": rounded(course(43 - 6.5 * distress + own(6), 1 + 2.5 * gain + own(2.5), 2), 5, 75, 1),
+        "psqi": rounded(course(9.5 + 1.4 * distress + severity + own(2.5), -2 * gain + own(1), 0.9), 0, 21),
+        "walk_m": rounded(course(walk, -7 + 43 * gain + own(14), 10), 40, 800),
+        "grip_kg": rounded(course(grip, -0.2 + 2.7 * gain + own(1.2), 1), 4, 70, 1),
+        "up_and_go_s": rounded(course(up_and_go, up_and_go * (-0.13 * gain + own(0.05)), 0.5), 4, 60, 1),
+        "range_of_motion": rounded(
             course(62 - 7 * severity - 3 * age + own(9), 10 * gain + own(4), 3), 10, 100
         ),
         "exercises_done": rng.binomial(prescribed, keenness.clip(0.05, 0.98)),

@@ -6,11 +6,11 @@ import pandas as pd
 from tasks.pain import recovery
 from tasks.pain.clinics import CLINICS, Clinic
 from tasks.pain.columns import MAX_VISITS, SCHEMA
+from tasks.pain.rule import INSTRUMENTS
 from tff_health.data.tables.batches import TEXT
 
 _SHORTEST_COURSE = 7
 _NEVER_MISSING = ("age", "sex", "condition", "treatment", "sessions_per_week", "exercises_prescribed")
-_OUTCOMES = ("vas", "odi", "psfs")  # always taken at intake and at discharge
 
 
 def synthesize(sizes: dict[str, int], seed: int) -> pd.DataFrame:
@@ -37,7 +37,7 @@ def _records(clinic: Clinic, patients: int, rng: np.random.Generator) -> pd.Data
     for name, feature in SCHEMA.features.items():
         if feature.per_visit:
             values, empty = visits[name][patient, visit], rng.random(len(visit)) < clinic.missing
-            empty &= ~(first_or_last & (name in _OUTCOMES))
+            empty &= ~(first_or_last & (name in INSTRUMENTS))  # always taken at intake and at discharge
         else:
             values, empty = intake[name][patient], (rng.random(patients) < clinic.missing)[patient]
             empty &= name not in _NEVER_MISSING

@@ -42,11 +42,11 @@ class TableTask(Task):
         per_visit = any(feature.per_visit for feature in schema.features.values())
         if not schema.features:
             return "list the `features`. `tff-health schema FILE` drafts them."
-        if (schema.label is None) == (change is None):
+        if bool(schema.label) == bool(change):
             return "name the `label` column or give `options.change`, but not both."
         if schema.follow_up and change:
             return "`follow_up` goes with a `label` that marks the event, not with `options.change`."
-        is_continuous = schema.label_range or (change and not change.cuts)
+        is_continuous = schema.label_range or (change and not change.cuts and not schema.classes)
         if len(schema.classes) < 2 and not (is_continuous or schema.follow_up):
             return "list at least two `classes`, or give `label_range`, or `follow_up` and `horizons`."
         if deal and deal.alpha and not schema.classes:

@@ -98,20 +98,16 @@ class Change(Strict):
                 table.reindex(columns=[self.of, _AFTER]).to_numpy(np.float64)[first_rows(patients)].T
             )
         if self.percent:
-            return 100 * (after - before) / np.where(before == 0, np.nan, np.abs(before)), np.full_like(
-                after, 1e-4
-            )
+            percent = 100 * (after - before) / np.where(before == 0, np.nan, np.abs(before))
+            return percent, np.full_like(after, 1e-4)
         return after - before, 1e-6 * np.maximum(np.abs(before), np.abs(after))
 
     def _between_visits(self, values: pd.Series, times: pd.Series, patients: np.ndarray) -> np.ndarray:
-        visits = (
-            pd.DataFrame({"patient": patients, "time": times, "value": values}).dropna().sort_values("time")
-        )
-        early = (
-            (visits if self.start is None else visits[visits.time == self.start]).groupby("patient").first()
-        )
-        late = (visits if self.end is None else visits[visits.time == self.end]).groupby("patient").last()
-        pairs = early.join(late, rsuffix="_late")
+        visits = pd.DataFrame({"patient": patients, "time": times, "value": values})
+        visits = visits.dropna().sort_values("time")
+        early = visits if self.start is None else visits[visits.time == self.start]
+        late = visits if self.end is None else visits[visits.time == self.end]
+        pairs = early.groupby("patient").first().join(late.groupby("patient").last(), rsuffix="_late")
         pairs = pairs[pairs.time < pairs.time_late].reindex(range(patients.max(initial=-1) + 1))
         return pairs[["value", "value_late"]].to_numpy(np.float64)
 

@@ -7,6 +7,7 @@ import numpy as np
 import pydantic
 
 from tff_health.data.patients import UNLABELLED, Patients
+from tff_health.data.splits import hashed_fractions
 from tff_health.data.tables.limits import LIMITS
 from tff_health.strict import Strict
 
@@ -25,7 +26,7 @@ class Deal(Strict):
     def apply(self, patients: Patients, classes: int) -> Patients:
         """A patient's site follows from their own key and class, so adding a patient moves no other."""
         random = np.random.default_rng(self.seed)
-        draws = _uniform(patients.keys ^ random.integers(2**64, dtype=np.uint64))
+        draws = hashed_fractions(patients.keys ^ random.integers(2**64, dtype=np.uint64))
         shares = np.full((classes + 1, self.sites), 1 / self.sites)  # the last row is for the unlabelled
         if self.alpha:
             shares[:classes] = random.dirichlet(np.full(self.sites, self.alpha), classes)
@@ -35,10 +36,3 @@ class Deal(Strict):
             members = labels == label
             sites[members] = np.digitize(draws[members], np.cumsum(shares[label])[:-1])
         return dataclasses.replace(patients, roster=self.roster, sites=sites)
-
-
-def _uniform(keys: np.ndarray) -> np.ndarray:
-    """A number in [0, 1) per key, through SplitMix64's mixing function."""
-    keys = (keys ^ (keys >> 30)) * np.uint64(0xBF58476D1CE4E5B9)
-    keys = (keys ^ (keys >> 27)) * np.uint64(0x94D049BB133111EB)
-    return ((keys ^ (keys >> 31)) >> 11) / 2**53

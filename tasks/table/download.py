@@ -10,6 +10,7 @@ from pathlib import Path
 from absl import app, flags
 
 from tasks.table import heart
+from tff_health import storage
 from tff_health.errors import UserError
 
 _NHANES_TABLES = (
@@ -49,9 +50,8 @@ def download(name: str, folder: Path, *, base_url: str | None = None) -> None:
     try:
         folder.mkdir(parents=True, exist_ok=True)
         for file, content in contents.items():
-            partial = folder / f".{file}.partial"
-            partial.write_bytes(content)
-            partial.replace(folder / file)
+            with storage.replacing(folder / file) as whole:
+                whole.write(content)
     except OSError as error:
         raise UserError(f"{folder}: cannot be written: {error.strerror}") from None
 

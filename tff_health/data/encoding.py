@@ -53,7 +53,8 @@ class _Group:
     def block(self, *, flags: bool, visit: bool) -> Block:
         positions = [*self.scaled, *(self.scaled[at] for at in self.may_be_missing if flags)]
         positions += [at for at, count in self.one_hot for _ in range(count)]
-        return Block((*(self.names[at] for at in positions), *[None] * visit), self.continuous)
+        sources = tuple(self.names[at] for at in positions)
+        return Block((*sources, None) if visit else sources, self.continuous)
 
 
 class Columns:
@@ -123,8 +124,9 @@ class _Encoder:
         scores -= scaling.mean
         scores /= scaling.deviation
         missing = np.isnan(scores)
-        for visit in range(1, scores.shape[1] if scores.ndim == 3 else 0):
-            np.copyto(scores[:, visit], scores[:, visit - 1], where=missing[:, visit])
+        if scores.ndim == 3:  # each visit fills the blanks of the next
+            for visit in range(1, scores.shape[1]):
+                np.copyto(scores[:, visit], scores[:, visit - 1], where=missing[:, visit])
         np.copyto(scores, 0, where=np.isnan(scores))
         parts = [scores.clip(scaling.lowest, scaling.highest) * scaling.gain]
         if self._flags:

@@ -10,6 +10,7 @@ from tff_health.config import Settings
 from tff_health.data.encoding import Encoding
 from tff_health.data.patients import Patients
 from tff_health.data.statistics import Survey
+from tff_health.data.tables.schema import Feature
 
 Inputs = tuple[np.ndarray, ...]
 
@@ -24,14 +25,18 @@ class Preprocessing:
     def __init__(self, encoding: Encoding, settings: Settings, training: Iterable[Patients]) -> None:
         self._encoding, self._settings = encoding, settings
         self._fitted: dict[int, Callable[[Patients], Inputs]] = {}
-        for patients in training if uses_exact_data(settings) else ():
-            self._fitted |= {
-                site: self._fit(patients[patients.sites == site]) for site in np.unique(patients.sites)
+        if uses_exact_data(settings):
+            self._fitted = {
+                site: self._fit(patients[patients.sites == site])
+                for patients in training
+                for site in np.unique(patients.sites)
             }
 
     def inputs(self, patients: Patients) -> Inputs:
         inputs = self._encoding.inputs(patients)
-        for site in np.unique(patients.sites) if uses_exact_data(self._settings) else ():
+        if not uses_exact_data(self._settings):
+            return inputs
+        for site in np.unique(patients.sites):
             rows = patients.sites == site
             # A site that took no part in training has only these rows to fit to.
             transform = self._fitted.get(site) or self._fit(patients[rows])
@@ -45,12 +50,8 @@ class Preprocessing:
             encoding = _local_z_scores(encoding, patients)
         if self._settings.imputation != "mice":
             return encoding.inputs
-        fill_static = _mice(
-            patients.static, [at for at, each in enumerate(columns.static.features) if each.range]
-        )
-        fill_visits = _mice(
-            patients.visits, [at for at, each in enumerate(columns.per_visit.features) if each.range]
-        )
+        fill_static = _mice(patients.static, columns.static.features)
+        fill_visits = _mice(patients.visits, columns.per_visit.features)
         return lambda some: encoding.inputs(
             dataclasses.replace(some, static=fill_static(some.static), visits=fill_visits(some.visits))
         )
@@ -65,11 +66,11 @@ def _local_z_scores(encoding: Encoding, patients: Patients) -> Encoding:
     return dataclasses.replace(encoding, scalings=scalings)
 
 
-def _mice(values: np.ndarray, numbers: list[int]) -> Callable[[np.ndarray], np.ndarray]:
+def _mice(values: np.ndarray, features: list[Feature]) -> Callable[[np.ndarray], np.ndarray]:
     from sklearn.experimental import enable_iterative_imputer  # noqa: F401
     from sklearn.impute import IterativeImputer
 
-    numbers = [at for at in numbers if not np.isnan(values[..., at]).all()]
+    numbers = [at for at, each in enumerate(features) if each.range and not np.isnan(values[..., at]).all()]
     if not numbers:
         return lambda unchanged: unchanged
     rows = values[..., numbers].reshape(-1, len(numbers)).astype(np.float64)
@@ -79,9 +80,8 @@ def _mice(values: np.ndarray, numbers: list[int]) -> Callable[[np.ndarray], np.n
 
     def fill(values: np.ndarray) -> np.ndarray:
         filled, part = values.copy(), values[..., numbers]
-        filled[..., numbers] = imputer.transform(part.reshape(-1, len(numbers)).astype(np.float64)).reshape(
-            part.shape
-        )
+        imputed = imputer.transform(part.reshape(-1, len(numbers)).astype(np.float64))
+        filled[..., numbers] = imputed.reshape(part.shape)
         return filled
 
     return fill

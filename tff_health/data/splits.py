@@ -115,7 +115,11 @@ def check_protocol(config: Config, patients: Patients, outcome: Outcome) -> None
 def uniform(keys: np.ndarray, purpose: str) -> np.ndarray:
     """A number in [0, 1) for each patient, from their key alone."""
     salt = np.frombuffer(hashlib.sha256(purpose.encode()).digest()[:8], np.uint64)
-    return (pd.util.hash_array(keys ^ salt) >> np.uint64(11)) / 2.0**53
+    return hashed_fractions(keys ^ salt)
+
+
+def hashed_fractions(keys: np.ndarray) -> np.ndarray:
+    return (pd.util.hash_array(keys) >> np.uint64(11)) / 2.0**53
 
 
 def _is_test(
@@ -124,10 +128,8 @@ def _is_test(
     if config.protocol == "given":
         return patients.held_out[rows]
     if config.protocol == "leave-one-site-out":
-        left_out = [fold_without(patients.roster, site) for site in range(len(patients.roster))].index(
-            trial.fold
-        )
-        return patients.sites[rows] == left_out
+        by_site = [fold_without(patients.roster, site) for site in range(len(patients.roster))]
+        return patients.sites[rows] == by_site.index(trial.fold)
     if config.protocol == "hold-out" and not config.stratify:
         return uniform(patients.keys[rows], f"test {trial.seed}") < config.test_fraction
     return _stratified(trial, config, patients, outcome.strata(patients.labels))[rows]

@@ -58,9 +58,11 @@ def cox_slope(times: np.ndarray, events: np.ndarray, risks: np.ndarray) -> Estim
     Unlike a weighted regression, it needs no model of the censoring.
     """
     predicted = np.log(-np.log1p(-risks.clip(SMALLEST_RISK, 1 - SMALLEST_RISK)))
+    if not (events.sum() >= FEWEST_EVENTS and np.ptp(predicted) > 0):
+        return Estimate.without_variance(np.nan, len(times))
     ranks, centred, slope = np.unique(times, return_inverse=True)[1], predicted - predicted.mean(), 0.0
     deaths = np.bincount(ranks, events)
-    for _ in range(30 if events.sum() >= FEWEST_EVENTS and np.ptp(predicted) > 0 else 0):
+    for _ in range(30):
         hazards = np.exp(slope * centred - np.max(slope * centred))
         at_risk, first, second = (
             np.bincount(ranks, hazards * centred**power)[::-1].cumsum()[::-1] for power in range(3)

@@ -224,10 +224,8 @@ class Classes(Outcome):
 
     def held_out_scores(self, totals: np.ndarray) -> dict[str, np.ndarray]:
         parts = self._packing.unpack(totals)
-        margins, (members, others) = (
-            confusion.Margins.of(parts["confusion"]),
-            np.moveaxis(parts["bins"], 2, 0),
-        )
+        margins = confusion.Margins.of(parts["confusion"])
+        members, others = np.moveaxis(parts["bins"], 2, 0)
         patients, pairs = margins.actual.sum(-1), members.sum(-1).clip(0) * others.sum(-1)
         return margins.scores() | {
             "patients": patients,

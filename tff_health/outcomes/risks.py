@@ -170,9 +170,7 @@ def decision_curve(happened: np.ndarray, risks: np.ndarray) -> dict[str, np.ndar
 
 def _by_rank(happened: np.ndarray, risks: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """Each patient's rank among the distinct risks, and the events and the others at each rank."""
-    order = np.argsort(risks)
-    ranks = np.empty(len(risks), np.intp)
-    ranks[order] = np.append(0, np.cumsum(np.diff(risks[order]) > 0))
+    ranks = np.unique(risks, return_inverse=True)[1]
     return ranks, np.bincount(ranks, happened), np.bincount(ranks, ~happened)
 
 

@@ -282,3 +282,39 @@ def test_the_audit_refuses_tcga_by_its_barcodes(tmp_path):
     TABLE.assign(barcode="TCGA-00-0000").to_csv(tmp_path / "a.csv")
     with pytest.raises(UserError, match="Cancer Genome Atlas"):
         refuse_forbidden(task_for(study()), tmp_path / "a.csv")
+
+
+@pytest.mark.parametrize(
+    ("options", "schema"),
+    [
+        ({}, {"features": {"Died": {"categories": [0, 1]}}}),
+        ({}, {"features": {"flag": {"categories": [0, 1], "column": "died"}}}),
+        (
+            {"change": {"of": "age", "after": "DIED", "cuts": [0]}},
+            {"label": None, "features": {"age": {"range": [0, 120]}, "died": {"range": [0, 1]}}},
+        ),
+    ],
+)
+def test_the_outcome_is_no_feature_under_another_spelling(options, schema):
+    with pytest.raises(UserError, match="is the same column as its feature"):
+        load_cohort(study(options, **schema), table=TABLE)
+
+
+def test_two_columns_may_differ_only_in_letter_case():
+    config = study(features={"Died": {"range": [0, 9]}})
+    patients = load_cohort(config, table=TABLE.assign(Died=[4, 5, 6])).patients
+    assert patients.static[:, 0].tolist() == [4, 5, 6] and patients.labels.tolist() == [0, 1, 1]
+
+
+@pytest.mark.parametrize(
+    ("options", "schema", "message"),
+    [
+        ({}, {"label": ""}, "name the `label`"),
+        ({}, {"date_format": "%Y-%m-%d %H:%m"}, "date_format: it has a part twice"),
+        ({}, {"time": "smoker"}, "'smoker' is the time"),
+        ({"change": {"of": "age", "after": "later"}}, {"label": None, "classes": ["a"]}, "two `classes`"),
+    ],
+)
+def test_a_slip_in_the_schema_is_named(options, schema, message):
+    with pytest.raises(UserError, match=message):
+        task_for(study(options, **schema))

@@ -87,18 +87,20 @@ def _each_distinct(
     """Applies `parse` once to each distinct cell, after `recode` and `missing`."""
     replacement = _lookup({**dict.fromkeys(missing, ""), **recode})
     if raw.dtype == object and pd.api.types.infer_dtype(raw).startswith("mixed"):
-        raw = raw.mask(raw.map(pd.api.types.is_bool), raw.astype(str))  # or True would pass for 1
+        # True would pass for 1, and a list cannot be hashed.
+        as_text = raw.map(lambda cell: pd.api.types.is_bool(cell) or pd.api.types.is_list_like(cell))
+        raw = raw.mask(as_text, raw.map(str))
     codes, distinct = pd.factorize(raw)
     values, errors = [], np.full(len(distinct) + 1, None)
-    for code, cell in enumerate(distinct.tolist()):
+    for code, cell in enumerate([*distinct.tolist(), ""]):  # an empty cell has the code -1
         text = text_of(cell)
         new = replacement(text)
         try:
             values.append(parse(text if new is None else new))
         except BadCell as error:
             values.append(empty)
-            errors[code] = type(error)(f"{text[:40]!r} {error.what}", error.hint)
-    values.append(parse(recode.get("", "")))  # for the code -1
+            shown = f"{text[:40]!r}, recoded to {new!r}," if new else repr(text[:40])
+            errors[code] = type(error)(f"{shown} {error.what}", error.hint)
     result = np.array(values, dtype=object if empty is None else None)[codes]
     return Parsed(result, errors[codes] if errors.any() else None)
 

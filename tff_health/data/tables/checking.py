@@ -1,6 +1,6 @@
 """Checks that rows add up to patients: each once, at one site, and the same person at every visit."""
 
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 
 import numpy as np
 import pandas as pd
@@ -77,12 +77,9 @@ def combine(
     rows = Rows(pd.concat(filled, copy=False), converter)
     choose(rows, source, empty_sites=empty_sites, only_sites=only_sites)
     spoilt: dict[str, np.ndarray] = {}  # by column, the rows of its impossible cells
-    for find in (impossible_cells, lambda rows: contradictions(rows.table) if contradictions else ()):
-        for found in find(rows):
-            set_aside(rows, found)
-            spoilt |= {
-                name: np.append(spoilt.get(name, found.rows[:0]), found.rows) for name in found.columns
-            }
+    for found in _impossible(rows, contradictions):
+        set_aside(rows, found)
+        spoilt |= {name: np.append(spoilt.get(name, found.rows[:0]), found.rows) for name in found.columns}
     if schema.id:
         _check_unique(rows)
     if schema.rows_are_visits:
@@ -97,6 +94,13 @@ def combine(
         time = schema.time_column
         table[time] -= table.groupby(schema.patient_column)[time].transform("min")
     return converter.account.attach(table)
+
+
+def _impossible(rows: Rows, contradictions: Contradictions | None) -> Iterator[Impossible]:
+    """Lazily, so that a cell that has been set aside contradicts nothing."""
+    yield from impossible_cells(rows)
+    if contradictions:
+        yield from contradictions(rows.table)
 
 
 def _check_unique(rows: Rows) -> None:

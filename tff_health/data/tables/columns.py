@@ -11,7 +11,7 @@ import pandas as pd
 from tff_health.data.tables import cells
 from tff_health.data.tables.account import Account
 from tff_health.data.tables.batches import TEXT, Batch
-from tff_health.data.tables.headers import count_matches
+from tff_health.data.tables.headers import count_matches, locate
 from tff_health.data.tables.problems import Problems
 from tff_health.data.tables.schema import Feature, Schema
 from tff_health.data.tables.strays import without_strays
@@ -128,14 +128,9 @@ class Converter:
                 f"Its header begins: {', '.join(name[:30] for name in batch.header[:8])}.",
             )
         self._report_absent([name for name in absent if name != self.schema.site], batch.header, source)
-        for name, column in self.columns.items():
-            if column.feature and column.feature.range:
-                numbers = table[name].to_numpy()
-                doubt = wrong_unit(numbers, column.feature, name)
-                if doubt := doubt or (
-                    hidden_percents(numbers, column.feature) if batch.hides_percents else None
-                ):
-                    self.problems.add(source, f"column '{column.header}' {doubt}")
+        self._report_units(table, batch, source)
+        if self.training:
+            self._report_read_twice(batch.header, source)
         return table
 
     def _parse(self, raw: pd.DataFrame, column: Column, batch: Batch) -> cells.Parsed:
@@ -173,6 +168,29 @@ class Converter:
             table[self.schema.site_column] = pd.Series(site, table.index, TEXT)
         elif self.schema.site:
             self._report_absent([self.schema.site], self.account.header, source)
+
+    def _report_units(self, table: pd.DataFrame, batch: Batch, source: str) -> None:
+        for name, column in self.columns.items():
+            if column.feature and column.feature.range:
+                numbers = table[name].to_numpy()
+                doubt = wrong_unit(numbers, column.feature, name)
+                if batch.hides_percents and not doubt:
+                    doubt = hidden_percents(numbers, column.feature)
+                if doubt:
+                    self.problems.add(source, f"column '{column.header}' {doubt}")
+
+    def _report_read_twice(self, header: Sequence[str], source: str) -> None:
+        """Names match in any spelling, so a feature called `Died` would give the label `died` away."""
+        positions, firsts = locate(header, self.headers, source), dict[int, tuple[str, str]]()
+        for name, column in self.columns.items():
+            if column.feature and column.header in positions:
+                first, spelling = firsts.setdefault(positions[column.header], (name, column.header))
+                if first != name and (column.role == "outcome" or spelling != column.header):
+                    self.problems.add(
+                        source,
+                        f"the config's '{column.header}' is the same column as its feature '{first}'. "
+                        "Leave that feature out, or name another column.",
+                    )
 
     def _report_absent(self, names: list[str], header: Sequence[str], source: str) -> None:
         self.absent |= set(names)

@@ -177,8 +177,10 @@ def _refuse_too_many_lines(files: Sequence[File], source: str) -> None:
     if sum(file.most_bytes for file in files) <= LIMITS["rows"]:
         return
     likely = sum(next(file.line_counts(), 0) * max(file.most_bytes / _CHUNK, 1) for file in files)
+    if 2 * likely <= LIMITS["rows"]:
+        return
     lines = -len(files)  # the headers
-    for file in files if 2 * likely > LIMITS["rows"] else ():
+    for file in files:
         for count in file.line_counts():
             lines += count
             enforce("rows", lines, source)

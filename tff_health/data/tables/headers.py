@@ -1,5 +1,6 @@
 """Finds the header row of a sheet, and the wanted columns in it, however they are typed."""
 
+import functools
 import itertools
 import re
 from collections import Counter, defaultdict
@@ -41,7 +42,8 @@ def find_header(rows: Sequence[Row], wanted: Collection[str] | None) -> tuple[in
     """The position and names of the first row that has the most wanted columns, or else looks like one."""
     candidates = [(at, list(row)) for at, row in enumerate(rows)]
     candidates += [(at, _completed(rows[at], rows[at - 1])) for at in range(1, len(rows))]
-    matches = [count_matches(names, wanted) for _, names in candidates]
+    plain, sought = functools.cache(_plain), set(map(_plain, wanted or ()))  # most cells recur
+    matches = [len(sought.intersection(map(plain, names))) for _, names in candidates] if sought else []
     if any(matches):
         return candidates[matches.index(max(matches))]
     widths = [width(row) for row in rows]

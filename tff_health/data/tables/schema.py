@@ -1,5 +1,8 @@
 """What a table holds. All of it is public: it comes from a codebook, never from the rows."""
 
+import contextlib
+import re
+import time
 from collections.abc import Mapping
 from typing import Annotated, Any, Literal
 
@@ -172,6 +175,16 @@ class Schema(Strict):
             raise ValueError(f"unknown encoding '{name}'. Try one such as cp1251, cp1250 or gbk") from None
         return name
 
+    @pydantic.field_validator("date_format")
+    @classmethod
+    def _is_a_date_format(cls, pattern: str | None) -> str | None:
+        try:
+            with contextlib.suppress(ValueError):  # the empty text is no date
+                time.strptime("", pattern or "")
+        except re.error:
+            raise ValueError("it has a part twice. The month is %m, and the minute %M") from None
+        return pattern
+
     @pydantic.model_validator(mode="after")
     def _has_consistent_visits(self) -> "Schema":
         lengths = {len(feature.columns) for feature in self.features.values() if feature.per_visit}
@@ -185,6 +198,12 @@ class Schema(Strict):
             raise ValueError("`visit_times` must increase")
         if self.landmark is not None and not (self.time_column or self.follow_up):
             raise ValueError("`landmark` is a time, so it needs visits or `follow_up`")
+        times = self.features[self.time].categories if self.time in self.features else None
+        if not all(re.fullmatch(r"-?\d+(\.\d+)?", each) for each in times or ()):
+            raise ValueError(
+                f"'{self.time}' is the time, so its categories must be numbers. For words, give the "
+                f"feature another name and `column: {self.time}`"
+            )
         if self.time and not self.patient_column:
             raise ValueError("with `time`, rows are visits: name the `id` column that says whose they are")
         return self

@@ -25,17 +25,8 @@ def without_strays(
     }
     if training or schema.id:
         strays["empty in all the schema's columns"] = filled == 0
-    categories = {
-        folded(category)
-        for feature in schema.features.values()
-        for category in (*(feature.categories or ()), *feature.recode)
-    }
-    strays["a note"] = np.zeros(len(raw), bool)
-    for name in raw if (filled == 1).any() else ():
-        alone = raw[name][filled == 1].astype(TEXT)
-        notes = alone.str.contains(_NOTE).to_numpy(bool, na_value=False)
-        notes[notes] = [len(text) > 1 and folded(text) not in categories for text in alone[notes]]
-        strays["a note"][filled == 1] |= notes
+    if (filled == 1).any():
+        strays["a note"] = _notes(raw, filled == 1, schema)
 
     kept = np.ones(len(raw), bool)
     for reason, rows in strays.items():
@@ -43,6 +34,21 @@ def without_strays(
             account.leave_out(reason, rows.sum(), f"{source}, row {raw.index[rows][0]}")
             kept &= ~rows
     return raw if kept.all() else raw[kept]
+
+
+def _notes(raw: pd.DataFrame, has_one_cell: np.ndarray, schema: Schema) -> np.ndarray:
+    categories = {
+        folded(category)
+        for feature in schema.features.values()
+        for category in (*(feature.categories or ()), *feature.recode)
+    }
+    found = np.zeros(len(raw), bool)
+    for name in raw:
+        alone = raw[name][has_one_cell].astype(TEXT)
+        notes = alone.str.contains(_NOTE).to_numpy(bool, na_value=False)
+        notes[notes] = [len(text) > 1 and folded(text) not in categories for text in alone[notes]]
+        found[has_one_cell] |= notes
+    return found
 
 
 def _matches(raw: pd.DataFrame, name: str | None, pattern: str) -> np.ndarray:

@@ -1,18 +1,20 @@
 """Writes tables that are safe to open in a spreadsheet, and never over somebody's work."""
 
 import contextlib
+import gzip
 import hashlib
 import os
-import secrets
 from collections.abc import Callable, Iterable
 from functools import partial
 from pathlib import Path
+from typing import IO
 
 import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.csv
 
+from tff_health import storage
 from tff_health.errors import UserError
 
 _MARK = "user.tff-health"  # an extended attribute, which says what wrote the file and with what contents
@@ -39,43 +41,43 @@ def _for_spreadsheets(frame: pd.DataFrame) -> pa.Table:
     return pa.table([_column(values) for _, values in frame.items()], names=names)
 
 
-def _text(frame: pd.DataFrame, path: Path, *, delimiter: str = ",", compression: str | None = None) -> None:
+def _text(frame: pd.DataFrame, file: IO[bytes] | gzip.GzipFile, *, delimiter: str = ",") -> None:
     options = pyarrow.csv.WriteOptions(batch_size=16_384, delimiter=delimiter)
-    with pa.output_stream(path, compression=compression) as stream:
-        pyarrow.csv.write_csv(_for_spreadsheets(frame), stream, options)
+    pyarrow.csv.write_csv(_for_spreadsheets(frame), file, options)
 
 
-def _workbook(frame: pd.DataFrame, path: Path) -> None:
+def _packed_text(frame: pd.DataFrame, file: IO[bytes], *, delimiter: str = ",") -> None:
+    with gzip.GzipFile("", "wb", fileobj=file, mtime=0) as packed:
+        _text(frame, packed, delimiter=delimiter)
+
+
+def _workbook(frame: pd.DataFrame, file: IO[bytes]) -> None:
     if len(frame) > _ROWS_IN_A_SHEET:
         raise UserError(f"a sheet holds {_ROWS_IN_A_SHEET:,} rows, not {len(frame):,}: write a .csv file.")
     table = _for_spreadsheets(frame).to_pandas().replace(r"[\x00-\x08\x0b\x0c\x0e-\x1f]", " ", regex=True)
-    with path.open("wb") as file:
-        table.to_excel(file, index=False, engine="openpyxl")
+    table.to_excel(file, index=False, engine="openpyxl")
 
 
-def _parquet(frame: pd.DataFrame, path: Path) -> None:
-    pd.DataFrame(dict(frame.items()), copy=False).to_parquet(path, index=False)  # without its `attrs`
+def _parquet(frame: pd.DataFrame, file: IO[bytes]) -> None:
+    pd.DataFrame(dict(frame.items()), copy=False).to_parquet(file, index=False)  # without its `attrs`
 
 
-_WRITERS: dict[str, Callable[[pd.DataFrame, Path], None]] = {
+_Writer = Callable[[pd.DataFrame, IO[bytes]], None]
+_WRITERS: dict[str, _Writer] = {
     **dict.fromkeys([".csv", ".txt"], _text),
     **dict.fromkeys([".tsv", ".tab"], partial(_text, delimiter="\t")),
-    ".csv.gz": partial(_text, compression="gzip"),
-    ".tsv.gz": partial(_text, delimiter="\t", compression="gzip"),
+    ".csv.gz": _packed_text,
+    ".tsv.gz": partial(_packed_text, delimiter="\t"),
     **dict.fromkeys([".parquet", ".pq"], _parquet),
     ".xlsx": _workbook,
 }
 
 
-def _write_whole(frame: pd.DataFrame, path: Path, write: Callable[[pd.DataFrame, Path], None]) -> None:
-    unfinished = path.parent / f".{path.name}.{secrets.token_hex(4)}"
+def _write_whole(frame: pd.DataFrame, path: Path, write: _Writer) -> None:
     try:
         path.parent.mkdir(parents=True, exist_ok=True)
-        try:
-            write(frame, unfinished)
-            os.replace(unfinished, path)
-        finally:
-            unfinished.unlink(missing_ok=True)
+        with storage.replacing(path) as file:
+            write(frame, file)
     except OSError as error:
         raise UserError(f"{path}: cannot be written: {error.strerror or error}") from None
 

@@ -133,3 +133,16 @@ def test_a_static_value_may_be_written_once():
 
 def test_dates_count_from_each_patients_own_first_visit():
     assert list(visits("%d/%m/%Y", day=["01/03/2024", "01/02/2024", "05/05/1999"])["day"]) == [29, 0, 0]
+
+
+def test_an_empty_cell_that_is_recoded_to_nonsense_is_impossible():
+    feature = {"categories": ["low", "high"], "recode": {"": "lwo"}}
+    assert checked(["low"], feature).tolist() == ["low"]
+    with pytest.raises(UserError, match=r"row 2.*'', recoded to 'lwo', is not one of: low, high"):
+        checked(["low", None], feature)
+
+
+def test_a_list_in_a_cell_is_impossible():
+    raw = pd.DataFrame({"glucose": [np.array([5, 6]), [7]]})
+    with pytest.raises(UserError, match=r"row 1.*'\[5 6\]' is not a number"):
+        check_table(raw, Schema(features={"glucose": {"range": [0, 99]}}), source="a.parquet")

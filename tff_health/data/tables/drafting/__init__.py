@@ -237,17 +237,12 @@ class _Draft:
         column = self.table.get(self.schema.get("site"))
         names = self.sample.sites if column is None else column.dropna().unique()
         spellings = {code_of(name): name for name in sorted(names, reverse=True)}
-        sites = [
-            typed(name)
-            for name in sorted(
-                spellings.values(), key=lambda name: name.zfill(20) if name.isdigit() else name
-            )
-        ]
+        in_order = sorted(spellings.values(), key=lambda name: name.zfill(20) if name.isdigit() else name)
+        sites = [typed(name) for name in in_order]
         listed = yaml.safe_dump(sites, default_flow_style=True, width=_WIDTH - 10, allow_unicode=True).strip()
-        known = (
-            column if column is None or "time" not in self.schema else column.groupby(self.patients).first()
-        )
-        if known is None or not known.hasnans:
+        if column is not None and "time" in self.schema:
+            column = column.groupby(self.patients).first()  # it may be written at only one visit
+        if column is None or not column.hasnans:
             return [_DRAFTED_SITES, f"sites: {listed}"]
         return [
             _DRAFTED_SITES,
@@ -282,9 +277,8 @@ class _Dumper(yaml.SafeDumper):
         return super().represent_str(" ".join(data.split()))
 
     def check_simple_key(self) -> bool:
-        return (
-            super().check_simple_key() or getattr(self.event, "value", None) == ""
-        )  # or it is written as `? ''`
+        """Or the empty key is written as `? ''`."""
+        return super().check_simple_key() or getattr(self.event, "value", None) == ""
 
 
 _Dumper.add_representer(str, _Dumper.represent_str)
