@@ -2,6 +2,7 @@
 
 import contextlib
 import dataclasses
+import functools
 import json
 import zipfile
 import zlib
@@ -10,8 +11,10 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+import pydantic
 import tensorflow as tf
 
+from privacy.accounting import Accountant
 from tff_health import plugins, storage
 from tff_health.data.cohort_table import Row
 from tff_health.data.encoding import Columns, Encoding
@@ -21,10 +24,22 @@ from tff_health.outcomes import LabelTotals
 from tff_health.release.cohort import read_cohort_table
 
 INPUTS_FORMAT = 2
-_BATCH = 4096
+_BATCH = 2048
 
 # Stock layers that run code, or read a file that the model names.
 _UNSAFE = ("Lambda", "IntegerLookup", "StringLookup", "TextVectorization")
+
+
+class _Statement(pydantic.BaseModel, strict=True, allow_inf_nan=False):
+    """The keys of privacy.json that a report or a further run relies on."""
+
+    epsilon: pydantic.NonNegativeFloat
+    delta: pydantic.NonNegativeFloat
+    accountant: Accountant
+    method: str
+    unit: str
+    trusts: str
+    events: list[dict[str, Any]]
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
@@ -57,6 +72,11 @@ class Release:
             storage.read_json(path) if path.is_file() else None
             for path in (folder / "privacy.json", folder / "personalized.json")
         )
+        with _reading(folder / "privacy.json"):
+            if privacy is not None:
+                _Statement.model_validate(privacy)
+        with _reading(folder / "cohort.json"):
+            cohort_table = read_cohort_table(folder)
         card = folder / "README.md"
         return cls(
             task=task,
@@ -65,14 +85,14 @@ class Release:
             model=model,
             labels=labels,
             privacy=None if adaptation else privacy,
-            cohort_table=read_cohort_table(folder),
+            cohort_table=cohort_table,
             adaptation=adaptation,
             card=card.read_text(encoding="utf-8", errors="replace") if card.is_file() else None,
         )
 
     def predict(self, inputs: Sequence[np.ndarray]) -> np.ndarray:
         outputs = [
-            self.model([each[start : start + _BATCH] for each in inputs], training=False).numpy()
+            _compiled(self.model)([each[start : start + _BATCH] for each in inputs]).numpy()
             for start in range(0, len(inputs[0]), _BATCH)
         ]
         outcome = self.task.layout.outcome
@@ -85,6 +105,12 @@ def input_names(encoding: Encoding) -> dict[str, list[str | None]]:
         "static": list(shape.static.sources),
         "visits": list(shape.per_visit.sources) if shape.visits else [],
     }
+
+
+@functools.lru_cache(maxsize=8)  # kept apart from a `Release`, which could otherwise not be pickled
+def _compiled(model: tf.keras.Model) -> Any:
+    specs = [tf.TensorSpec(each.shape, each.dtype) for each in model.inputs]
+    return tf.function(functools.partial(model, training=False), input_signature=[specs])
 
 
 @contextlib.contextmanager

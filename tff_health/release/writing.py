@@ -66,7 +66,6 @@ def save(folder: Path, release: Release) -> None:
     with _whole(folder) as partial:
         # Named, because on any thread but the first Keras would go by a setting that it has lost.
         release.model.save(partial / "model.keras", save_format="keras_v3")
-        storage.write_json(partial / "inputs.json", storage.plain(inputs), INPUTS_FORMAT)
         if release.cohort_table:
             write_cohort_table(partial, release.cohort_table)
         if release.privacy:
@@ -75,11 +74,19 @@ def save(folder: Path, release: Release) -> None:
             storage.write_json(partial / "personalized.json", release.adaptation)
         if release.card:
             storage.write_text(partial / "README.md", release.card)
+        # Last, since nothing loads without it.
+        storage.write_json(partial / "inputs.json", storage.plain(inputs), INPUTS_FORMAT)
 
 
 @contextlib.contextmanager
 def _whole(folder: Path) -> Iterator[Path]:
-    """A folder to fill, which then takes the place of `folder` at once."""
+    """A folder to fill, which then takes the place of `folder` at once.
+
+    An empty one is filled in place: it has its owner's permissions, and may be mounted or be worked in.
+    """
+    if folder.is_dir() and not any(folder.iterdir()):
+        yield folder
+        return
     partial = folder.with_name(f".{folder.name}.partial")
     shutil.rmtree(partial, ignore_errors=True)
     partial.mkdir(parents=True)
