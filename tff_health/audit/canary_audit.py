@@ -45,11 +45,8 @@ def audit_canaries(
         advance()
         return seen
 
-    pool = ThreadPoolExecutor(simulation.CORES)
-    try:
+    with ThreadPoolExecutor(simulation.CORES) as pool:
         totals, colluders = np.swapaxes(list(pool.map(observe, included)), 0, 1)
-    finally:
-        pool.shutdown(cancel_futures=True)
     rehearsal = server.run(planted, np.arange(0))[0]
     scores = _scores(planted, totals, known=[colluders, np.broadcast_to(rehearsal, totals.shape)])
 

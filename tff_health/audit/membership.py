@@ -37,11 +37,8 @@ def attack(
         advance()
         return fit, np.isin(rows, trained_on)
 
-    pool = ThreadPoolExecutor(CORES)
-    try:
+    with ThreadPoolExecutor(CORES) as pool:
         fits, members = map(np.array, zip(*pool.map(observe, range(models)), strict=True))
-    finally:
-        pool.shutdown(cancel_futures=True)
     return {
         "loss_threshold": attack_metrics(fits, members),
         "reference_models": attack_metrics(reference_scores(fits, members), members),

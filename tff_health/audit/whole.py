@@ -22,8 +22,6 @@ MODELS, FEWEST_MODELS = 16, 4
 def audit(config: Config, out: str | Path) -> dict[str, Any]:
     """Writes audit.json in the folder `out`, which may be a finished run's, and returns its contents."""
     folder, task = Path(out), task_for(config)
-    if folder.is_file():
-        raise UserError(f"{folder} is a file: --out names a folder")
     if config.data:
         refuse_forbidden(task, Path(config.data))
     names = [name for name in config.methods if registry.class_of(config, name).has_one_model]
@@ -51,6 +49,10 @@ def _check_same_run(experiment: Experiment) -> None:
     if not (folder / "results.json").exists():
         if (folder / "config.yaml").exists():
             raise UserError(f"{folder} holds an unfinished run: finish it, or choose another --out")
+        if (folder / "report.html").exists() and not (folder / "audit.json").exists():
+            raise UserError(
+                f"{folder} holds another report, which is never overwritten: choose another --out"
+            )
         return
     run = run_folder.stored_config(folder)
     if storage.read_json(folder / "provenance.json")["data_sha256"] != experiment.cohort.digest:

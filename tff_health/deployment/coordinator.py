@@ -20,9 +20,9 @@ from tff_health.deployment.hub import Hub
 from tff_health.deployment.terms import Terms
 from tff_health.evaluation import schema
 from tff_health.methods.processes import State
-from tff_health.report.board import Board
 from tff_health.runs import run_folder
 from tff_health.runs.trial_ledger import keep_noise, open_ledger
+from tff_health.runs.watching import board_for, progress_text
 from tff_health.runtime.rounds import Progress, Record, RoundLost, statistics_round, train
 from tff_health.runtime.simulation import RoundResult
 
@@ -86,11 +86,7 @@ class _Coordinator:
     def _train(self, statistics: Statistics, first_state: State) -> Progress:
         terms, federation, method = self._terms, self._federation, self._terms.method
         lowered = method.round(statistics, len(terms.sites))
-        board = Board(
-            self._folder / "tensorboard" / method.name,
-            scores=method.outcome.scores,
-            nominal=bool(terms.policy.no_guarantee),
-        )
+        board = board_for(method, self._folder / "tensorboard" / method.name)
         if self._checkpoint.exists() or self._ledger.entries("training"):
             self._say_where_it_resumes(Progress(first_state))
         # After a restart, the quickest sites should not go on without the others.
@@ -122,8 +118,7 @@ class _Coordinator:
         def watch(record: Record, rounds: int) -> None:
             board.round(record)
             if record["round"] % math.ceil(rounds / 10) == 0:
-                spent = f", epsilon {record['epsilon']:.2f}" if "epsilon" in record else ""
-                say(f"Round {record['round']} of {rounds}{spent}.")
+                say(f"Round {progress_text(method, record, rounds)}.")
 
         return train(
             method.course(statistics),

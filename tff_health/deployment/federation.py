@@ -23,7 +23,8 @@ _MOST_FAULTS = 3  # each can cost everyone a round of the budget
 
 
 class _Agreed(NamedTuple):
-    context: str
+    purpose: wire.Purpose
+    totals: wire.Totals
     links: list[Link]
 
 
@@ -36,11 +37,10 @@ class Federation:
 
     def agree_keys(self, purpose: wire.Purpose) -> list[Link]:
         """The sites that are here, once they have all signed one roster. That spends no budget."""
-        context = self._terms.context(self._run, purpose, self.totals)
-        while (wanted := _Agreed(context, self._quorum(purpose))) != self._agreed:
+        while (wanted := _Agreed(purpose, list(self.totals), self._quorum(purpose))) != self._agreed:
             self._agreed = None
             with contextlib.suppress(RoundLost):
-                self._exchange_keys(purpose, wanted)
+                self._exchange_keys(*wanted)
                 self._agreed = wanted
         return wanted.links
 
@@ -108,16 +108,18 @@ class Federation:
         here = {link.site for link in links}
         return ", ".join(site for site in self._terms.sites if site not in here)
 
-    def _exchange_keys(self, purpose: wire.Purpose, wanted: _Agreed) -> None:
-        def to_all(message: wire.Message, tensors: wire.Totals | None = None) -> dict[Link, bytes]:
-            return dict.fromkeys(wanted.links, wire.encode(message, tensors or ()))
+    def _exchange_keys(self, purpose: wire.Purpose, totals: wire.Totals, links: list[Link]) -> None:
+        context = self._terms.context(self._run, purpose, totals)
 
-        offered = self._ask(to_all(wire.KeyRequest(purpose=purpose), self.totals), wire.Key)
+        def to_all(message: wire.Message, tensors: wire.Totals | None = None) -> dict[Link, bytes]:
+            return dict.fromkeys(links, wire.encode(message, tensors or ()))
+
+        offered = self._ask(to_all(wire.KeyRequest(purpose=purpose), totals), wire.Key)
         keys, pinned = {site: answer.key for site, (answer, _) in offered.items()}, self._terms.pins.site_keys
 
         # Sites check the signatures too, but one that is bad would make all the others leave.
         def is_signed(site: str, answer: wire.Signature) -> bool:
-            return has_signed(pinned[site], answer.signature, wanted.context, keys)
+            return has_signed(pinned[site], answer.signature, context, keys)
 
         signed = self._ask(to_all(wire.Roster(keys=keys)), wire.Signature, fits=is_signed)
         signatures = {site: answer.signature for site, (answer, _) in signed.items()}

@@ -17,7 +17,7 @@ Command = Callable[[Path], str]  # that continues the run in a folder
 
 def chosen(name: str, out: str | None, *, resume: bool, continuing: Command) -> Path:
     """`out`, or else a folder under runs/ whose name begins with `name`."""
-    earlier = [Path(out)] if out else sorted(Path("runs").glob(f"{name}-{'[0-9]' * 8}-{'[0-9]' * 6}"))
+    earlier = [Path(out)] if out else run_folder.default_folders(name)
     unfinished = next((each for each in reversed(earlier) if _is_paid_and_unfinished(each)), None)
     if unfinished and format_1.is_in(unfinished):
         raise UserError(

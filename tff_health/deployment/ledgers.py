@@ -6,13 +6,11 @@ import urllib.parse
 from collections.abc import Iterator, Mapping
 from pathlib import Path
 
-import filelock
-
 from privacy.account import PrivacyFilter, Spend, count_runs, runs_in, unfinished_runs
 from privacy.ledger import BudgetSpent
 from tff_health.deployment import say
 from tff_health.deployment.certificates import Identity
-from tff_health.errors import UserError
+from tff_health.runs.run_folder import lock_of
 from tff_health.spelling import code_of
 
 
@@ -37,11 +35,7 @@ class SiteLedger:
         """By this process alone, since two runs at once could each find room in the budget."""
         if not self._is_given:
             self.path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
-        try:
-            lock = filelock.FileLock(f"{self.path.resolve()}.lock").acquire(blocking=False)
-        except filelock.Timeout:
-            raise UserError(f"another run is using {self.path}") from None
-        with lock:
+        with lock_of(self.path, Path(f"{self.path.resolve()}.lock")):
             self._count_others()
             yield
 

@@ -44,7 +44,6 @@ def write_noised_results(folder: Path, terms: Terms, result: TrialResult, test: 
     events = list(filter(None, [terms.held_out_event("validation"), terms.held_out_event("test")]))
     about = results.training_summary(method, [result]) | {
         "held_out_events": [event.as_json() for event in events],
-        "scores_are_of_release": terms.policy.may_release,
     }
     labels = {name: value for name, value, _ in method.outcome.describe(statistics.labels)}
     contents = terms.held_out.results(

@@ -54,8 +54,8 @@ def write_results(folder: Path, local: Local, result: TrialResult) -> dict[str, 
 
     config = terms.config.model_copy(update={"baseline": _ALONE, "methods": list(methods)})
     scored = results.score(methods, cohort.patients, finished)
-    released = terms.trial if terms.policy.may_release else None
-    contents = results.results(config, cohort, methods, finished, scored, released)
+    release = terms.method.name if terms.policy.may_release else None
+    contents = results.results(config, cohort, methods, finished, scored, release)
     contents["data"]["synthetic"] = terms.settings.synthetic
     write_findings(folder, config, cohort, methods, finished, scored, contents["featured"])
     schema.write(folder / "results.json", contents)

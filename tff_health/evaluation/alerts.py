@@ -27,8 +27,8 @@ def alerts_of(scored: Scored, subject: str) -> list[Alert]:
         text = f"{subject} may be no better than guessing: {len(labels):,} test patients are too few to tell."
         alerts.append(Alert("no-better-than-guessing", True, text))
     alerts += outcome.alerts(labels, predictions, subject)
-    own = Scored.once(outcome, labels, predictions)
-    return alerts + miscalibration(own.outcome, own.values, own.summary()["interval"], subject)
+    own = scored.first_seed_estimates
+    return alerts + miscalibration(outcome, own.by_key(), own.intervals(outcome.scores, fixed=True), subject)
 
 
 def miscalibration(

@@ -1,6 +1,6 @@
 """What a run prints when it ends."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -21,7 +21,7 @@ def closing_table(results: Mapping[str, Any], folder: Path) -> str:
         name: row["train_seconds"] for name, row in methods.items() if row["train_seconds"] is not None
     }
     costs = {
-        "Epsilon": {name: epsilon_text(row) for name, row in methods.items()},
+        "Epsilon": {name: epsilon_text(row, "{:.2f}".format) or "none" for name, row in methods.items()},
         "Training": {name: f"{seconds:.1f} s" for name, seconds in trained.items()},
     }
     doubts = [
@@ -39,12 +39,27 @@ def closing_table(results: Mapping[str, Any], folder: Path) -> str:
     return "\n" + "\n\n".join("\n".join(lines) for lines in blocks if lines)
 
 
-def epsilon_text(row: Mapping[str, Any]) -> str:
-    if row["nominal_epsilon"] is not None:
-        return f"{row['nominal_epsilon']:.2f} (nominal)"
-    if row["epsilon"] is None:
-        return "none"
-    return f"{row['epsilon']:.2f}" + (" (per site)" if row["privacy"]["unit"] == "site" else "")
+def epsilon_text(row: Mapping[str, Any], shown: Callable[[float], str]) -> str | None:
+    """Of a row of the results, if it has one."""
+    nominal = row.get("nominal_epsilon") is not None
+    epsilon, unit = (
+        row.get("nominal_epsilon" if nominal else "epsilon"),
+        (row.get("privacy") or {}).get("unit"),
+    )
+    return None if epsilon is None else qualified(shown(epsilon), nominal=nominal, unit=unit)
+
+
+def qualified(epsilon: str, *, nominal: bool, unit: str | None) -> str:
+    """Only a patient's guarantee is shown as a bare number."""
+    if nominal:
+        return f"{epsilon} (nominal)"
+    return f"{epsilon} (per site)" if unit == "site" else epsilon
+
+
+def aligned(columns: Iterable[Sequence[str]]) -> list[str]:
+    """The lines of a table, for a terminal."""
+    padded = [[cell.ljust(max(map(len, column))) for cell in column] for column in columns]
+    return ["  ".join(line).rstrip() for line in zip(*padded, strict=True)]
 
 
 def _score(row: Mapping[str, Any], key: str) -> str:
@@ -66,8 +81,7 @@ def _table(names: Sequence[str], columns: Mapping[str, Mapping[str, str]]) -> li
         ["", *names],
         *([title, *(each.get(name, "") for name in names)] for title, each in filled.items()),
     ]
-    padded = [[cell.ljust(max(map(len, column))) for cell in column] for column in cells]
-    return ["  ".join(line).rstrip() for line in zip(*padded, strict=True)] if filled else []
+    return aligned(cells) if filled else []
 
 
 def _spread(results: Mapping[str, Any]) -> list[str]:

@@ -97,7 +97,6 @@ class Method(Row):
     no_guarantee: str | None = None
     privacy: dict[str, Any] | None = None
     other_sites_models: bool = False
-    scores_are_of_release: bool = False
     train_seconds: Number = None
     patient_gradients: Number = None
     models: int | None = None

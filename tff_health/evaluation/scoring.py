@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from tff_health.data.splits import EVERYONE
 from tff_health.evaluation.groups import Grouping
 from tff_health.evaluation.uncertainty import Cells, Estimates, wilcoxon
 from tff_health.outcomes import Outcome
@@ -59,11 +60,12 @@ class Scored:
         ]
         sizes = [len(each.rows) for each in parts]
         self._seeds, self._trainings, self._models = np.repeat(origins, sizes, axis=0).T
+        self._first_seed = (self._seeds == self._seeds[0]) & (self._models == 0)
 
     @classmethod
     def once(cls, outcome: Outcome, labels: np.ndarray, predictions: np.ndarray) -> "Scored":
         """A given model, on all of these patients."""
-        tested = {(0, "all-patients"): [Predictions(np.arange(len(labels)), predictions)]}
+        tested = {(0, EVERYONE): [Predictions(np.arange(len(labels)), predictions)]}
         return cls(outcome, labels, tested, fixed=True)
 
     def with_fixed(self, predictions: np.ndarray) -> "Scored":
@@ -82,8 +84,13 @@ class Scored:
     @property
     def first_seed(self) -> Predictions:
         """Each test patient once, from whichever fold held them out."""
-        first = (self._seeds == self._seeds[0]) & (self._models == 0)
-        return Predictions(self._rows[first], self._predictions[first])
+        return Predictions(self._rows[self._first_seed], self._predictions[self._first_seed])
+
+    @property
+    def first_seed_estimates(self) -> Estimates:
+        if self._first_seed.all():
+            return self.estimates
+        return self._within(np.flatnonzero(self._first_seed), list(self.outcome.scores))
 
     @functools.cached_property
     def by_trial(self) -> dict[str, np.ndarray]:

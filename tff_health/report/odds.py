@@ -7,13 +7,13 @@ from scipy import linalg
 
 from tff_health.data.patients import Patients
 from tff_health.evaluation.explanation import flat
+from tff_health.outcomes.risks import Z
 from tff_health.report.features import category_names, column, commonest, described, recorded
 from tff_health.report.probing import Probe
 from tff_health.report.wording import significant
 
 _MOST_PATIENTS = 20_000  # whose information stands for that of all
 _MOST_COEFFICIENTS = 1500
-_Z = 1.96
 
 
 def odds_ratios(probe: Probe, patients: Patients, training: np.ndarray) -> dict[str, Any] | None:
@@ -39,7 +39,7 @@ def odds_ratios(probe: Probe, patients: Patients, training: np.ndarray) -> dict[
             comparisons, log_odds[1:] - log_odds[0], rows[1:] - rows[0], strict=True
         ):
             errors = np.sqrt((covariances @ step @ step).clip(0))
-            ratios = np.exp((change[:, None] + errors[:, None] * [0, -_Z, _Z]).clip(-50, 50))
+            ratios = np.exp((change[:, None] + errors[:, None] * [0, -Z, Z]).clip(-50, 50))
             contrasts.append(
                 described(probe.layout, name)
                 | {"comparison": comparison, "ratios": dict(zip(classes[1:], ratios, strict=True))}

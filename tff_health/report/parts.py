@@ -5,6 +5,7 @@ import re
 from collections.abc import Callable, Sequence
 from typing import TYPE_CHECKING
 
+from tff_health.evaluation.closing import aligned
 from tff_health.report.wording import ABSENT
 
 if TYPE_CHECKING:
@@ -38,9 +39,7 @@ class Table:
 
     def lines(self) -> list[str]:
         """For a terminal."""
-        columns = zip(self.headings, *self.cells, strict=True)
-        padded = [[cell.ljust(max(map(len, column))) for cell in column] for column in columns]
-        return [self.caption, *("  ".join(line).rstrip() for line in zip(*padded, strict=True))]
+        return [self.caption, *aligned(zip(self.headings, *self.cells, strict=True))]
 
     def split(self, room: int, width: Callable[[str], int] = len) -> list["Table"]:
         """As tables of at most `room` characters across, each of which repeats the first columns.

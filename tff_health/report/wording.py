@@ -6,8 +6,11 @@ from typing import Any
 
 import numpy as np
 
+from tff_health.evaluation.closing import epsilon_text
+
 ABSENT = "\N{EN DASH}"
 Ends = Sequence[float | None] | None  # of an interval
+_TIME_UNITS = ((1, 1e-3, "ms"), (120, 1, "s"), (5400, 60, "min"), (np.inf, 3600, "h"))
 
 
 def number(value: float | None, digits: int = 3) -> str:
@@ -83,17 +86,12 @@ def size(count: float | None) -> str:
 def duration(seconds: float | None) -> str:
     if seconds is None:
         return ABSENT
-    scale, unit = (1e-3, "ms") if seconds < 1 else (1, "s") if seconds < 120 else (60, "min")
+    scale, unit = next((scale, unit) for below, scale, unit in _TIME_UNITS if seconds < below)
     return f"{significant(seconds / scale, 2)} {unit}"
 
 
 def epsilon(method: Mapping[str, Any]) -> str:
-    if method.get("nominal_epsilon") is not None:
-        return f"{significant(method['nominal_epsilon'])} (nominal)"
-    if method.get("epsilon") is None:
-        return "unknown" if method.get("no_guarantee") else "not private"
-    per_site = (method.get("privacy") or {}).get("unit") == "site"
-    return significant(method["epsilon"]) + (" (per site)" if per_site else "")
+    return epsilon_text(method, significant) or ("unknown" if method.get("no_guarantee") else "not private")
 
 
 def spoken(name: str) -> str:

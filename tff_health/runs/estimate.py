@@ -8,6 +8,7 @@ from tff_health.data.splits import split_for
 from tff_health.methods.method import Method
 from tff_health.methods.processes import SiteData
 from tff_health.release.statement import describe
+from tff_health.report.wording import duration
 from tff_health.runs.experiment import Experiment
 from tff_health.runtime import Simulation, values
 from tff_health.runtime.simulation import CORES
@@ -18,8 +19,8 @@ _PROBE_GRADIENTS = 10_000
 def forecast(experiment: Experiment) -> list[str]:
     lines = [line for method in experiment.methods.values() if method.budget for line in describe(method)]
     seconds = {name: _seconds(experiment, method) for name, method in experiment.methods.items()}
-    parts = ", ".join(f"{name} {_duration(each)}" for name, each in seconds.items())
-    return [*lines, f"Estimated training time: {_duration(sum(seconds.values()))} ({parts})."]
+    parts = ", ".join(f"{name} {duration(each)}" for name, each in seconds.items())
+    return [*lines, f"Estimated training time: {duration(sum(seconds.values()))} ({parts})."]
 
 
 def _seconds(experiment: Experiment, method: Method) -> float:
@@ -44,9 +45,3 @@ def _seconds(experiment: Experiment, method: Method) -> float:
     each = (time.thread_time() - started) / (sites * count)
     cores = min(CORES, len(trials) * (len(patients.roster) if method.is_federated else 1))
     return each * sum(len(split.train) for split in splits) * method.course(statistics).rounds / cores
-
-
-def _duration(seconds: float) -> str:
-    if seconds < 90:
-        return f"{seconds:.0f} s"
-    return f"{seconds / 60:.0f} min" if seconds < 5400 else f"{seconds / 3600:.1f} h"

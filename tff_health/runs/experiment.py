@@ -4,7 +4,6 @@ import dataclasses
 import functools
 from collections.abc import Callable
 from pathlib import Path
-from typing import Any
 
 import filelock
 
@@ -18,12 +17,12 @@ from tff_health.methods.derived import DerivedMethod
 from tff_health.methods.method import Method
 from tff_health.methods.result import RESULT, TrialResult
 from tff_health.release import writing
-from tff_health.report.board import Board
 from tff_health.report.findings import write_findings
 from tff_health.runs import results, run_folder
 from tff_health.runs.simulated_trial import run_trial
 from tff_health.runs.trial_ledger import check_ledger, keep_noise
 from tff_health.runs.variants import methods_for, roster_of
+from tff_health.runs.watching import board_for
 from tff_health.runtime.rounds import Record
 from tff_health.runtime.simulation import CORES
 
@@ -36,9 +35,7 @@ class Experiment:
     cohort: Cohort
     folder: Path
     scores_only: bool = False  # no release and no report, as at each point of a sweep
-    trained_in: dict[str, Path] = dataclasses.field(
-        default_factory=dict
-    )  # other runs that hold a row's trials
+    trained_in: dict[str, Path] = dataclasses.field(default_factory=dict)  # the run that holds a row's trials
 
     def __post_init__(self) -> None:
         patients, task = self.cohort.patients, self.cohort.task
@@ -102,8 +99,7 @@ class Experiment:
     def run_trial(self, trial: Trial, watch: Callable[[Record, int], None], *, threads: bool) -> TrialResult:
         method, folder, patients = self.methods[trial.variant], self.trial_folder(trial), self.cohort.patients
         curves = self.folder / "tensorboard" / trial.name(patients.roster)
-        nominal = bool(method.policy.no_guarantee)
-        board = functools.cache(lambda: Board(curves, scores=method.outcome.scores, nominal=nominal))
+        board = functools.cache(lambda: board_for(method, curves))  # only a trial with rounds gets one
 
         def record_round(record: Record, rounds: int) -> None:
             board().round(record)
@@ -126,9 +122,8 @@ class Experiment:
         config, cohort = self.config, self.cohort
         finished = {trial: self._result(trial) for name in self.methods for trial in self.trials(name)}
         scored = results.score(self.methods, cohort.patients, finished)
-        measured: dict[str, Any] = results.results(
-            config, cohort, self.methods, finished, scored, self.released
-        )
+        release = self.released.variant if self.released else None
+        measured = results.results(config, cohort, self.methods, finished, scored, release)
         if not self.scores_only:
             for method in self.methods.values():
                 self._write_model(method, finished)

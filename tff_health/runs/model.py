@@ -19,6 +19,8 @@ from tff_health.evaluation.scoring import Scored
 from tff_health.methods import registry
 from tff_health.release import writing
 from tff_health.release.loading import Release
+from tff_health.report.run import EVALUATION
+from tff_health.runs.run_folder import refuse_inside_release
 from tff_health.runs.variants import checked_config, method_for, roster_of
 
 Table: TypeAlias = pd.DataFrame | str | Path
@@ -137,7 +139,7 @@ def evaluated(release: Release, cohort: Cohort, folder: Path | None) -> dict[str
     name = "personalized" if release.adaptation else privacy.get("method", "model")
     about = {"method": name, "epsilon": privacy.pop("epsilon", None), "privacy": privacy or None}
     scored = {name: Scored.once(outcome, patients.labels, predictions)}
-    results = results_of(cohort, scored, about={name: about}, task=task, protocol="evaluate")
+    results = results_of(cohort, scored, about={name: about}, task=task, protocol=EVALUATION)
     if folder:
         from tff_health.report.findings import write_findings_of_model
 
@@ -163,14 +165,6 @@ def new_folder(folder: Path) -> Path:
         raise UserError(f"{folder} is in use, and is never overwritten: choose an empty or new folder")
     refuse_inside_release(folder)
     return folder
-
-
-def refuse_inside_release(path: Path) -> None:
-    for folder in path.resolve().parents:
-        if (folder / "privacy.json").exists() and (folder / "model.keras").exists():
-            raise UserError(
-                f"{path} is inside the release {folder}, which is shared: choose a place outside it"
-            )
 
 
 def _data(table: Table) -> pd.DataFrame | Path:

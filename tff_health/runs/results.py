@@ -10,7 +10,7 @@ import numpy as np
 from tff_health.config import Config
 from tff_health.data.cohort import Cohort
 from tff_health.data.patients import Patients
-from tff_health.data.splits import EVERYONE, OWN_SITE, Trial, fold_without
+from tff_health.data.splits import EVERYONE, OWN_SITE, fold_without
 from tff_health.evaluation.results import Pair, results_of
 from tff_health.evaluation.scoring import Predictions, Scored, Tested
 from tff_health.methods import registry
@@ -37,18 +37,13 @@ def results(
     rows: Mapping[str, Method],
     finished: Finished,
     scored: Mapping[str, Scored],
-    released: Trial | None,
+    release: str | None,
 ) -> dict[str, Any]:
     """The contents of results.json."""
-    release = released.variant if released else None
-    one_model = [name for name, method in rows.items() if method.has_one_model]
-    featured = registry.released(config) or [*one_model, *rows][0]
+    featured = registry.featured(config) if registry.featured(config) in rows else next(iter(rows))
     about = {
         name: training_summary(method, list(_of(name, finished).values()))
-        | {
-            "other_sites_models": any(trial.fold == OWN_SITE for trial in _of(name, finished)),
-            "scores_are_of_release": list(_of(name, finished)) == [released],
-        }
+        | {"other_sites_models": any(trial.fold == OWN_SITE for trial in _of(name, finished))}
         for name, method in rows.items()
     }
     return results_of(

@@ -1,6 +1,7 @@
 """The folder of a run: who may write to it, and whether it is the same run."""
 
 import contextlib
+import glob
 import importlib.metadata
 import platform
 import subprocess
@@ -41,34 +42,56 @@ def default_folder(name: str, *, resume: bool) -> Path:
     """A new folder under runs/, or the latest one of this name."""
     if not resume:
         return Path("runs") / f"{name}-{time.strftime('%Y%m%d-%H%M%S')}"
-    earlier = sorted(Path("runs").glob(f"{name}-{'[0-9]' * 8}-{'[0-9]' * 6}"))
-    if not earlier:
+    if not (earlier := default_folders(name)):
         raise UserError(f"runs/ holds no run of {name} to resume: name its folder with --out")
     return earlier[-1]
 
 
-@contextlib.contextmanager
-def locked(folder: Path) -> Iterator[None]:
-    """The operating system frees the lock when the process ends, however it ends."""
+def default_folders(name: str) -> list[Path]:
+    """Those of this name that runs/ holds, the oldest first."""
+    return sorted(Path("runs").glob(f"{glob.escape(name)}-{'[0-9]' * 8}-{'[0-9]' * 6}"))
+
+
+def locked(folder: Path) -> contextlib.AbstractContextManager:
+    _check_place(folder)
     folder.mkdir(parents=True, exist_ok=True)
+    return lock_of(folder, folder / ".lock")
+
+
+@contextlib.contextmanager
+def lock_of(guarded: Path, lock_file: Path) -> Iterator[None]:
+    """The operating system frees the lock when the process ends, however it ends."""
     try:
-        lock = filelock.FileLock(folder / ".lock").acquire(blocking=False)
+        lock = filelock.FileLock(lock_file).acquire(blocking=False)
     except filelock.Timeout:
-        raise UserError(f"another run is using {folder}") from None
+        raise UserError(f"another run is using {guarded}") from None
     with lock:
         yield
 
 
+def refuse_inside_release(path: Path) -> None:
+    """Anything exact that is written there would be shared with it."""
+    for folder in (resolved := path.resolve(), *resolved.parents):
+        if (folder / "privacy.json").exists() and (folder / "model.keras").exists():
+            raise UserError(
+                f"{path} is inside the release {folder}, which is shared: choose a place outside it"
+            )
+
+
+def refuse_other_files(folder: Path) -> None:
+    if any(not each.name.startswith(".") for each in folder.glob("*")):
+        raise UserError(f"{folder} holds other files: choose an empty or new folder")
+
+
 def check_free(folder: Path, *, resume: bool) -> None:
-    if folder.exists() and not folder.is_dir():
-        raise UserError(f"{folder} is a file: --out names a folder")
+    _check_place(folder)
     started = (folder / "config.yaml").exists()
     if (folder / "results.json").exists() and not resume:
         raise UserError(f"{folder} holds a finished run, which is never overwritten: choose another --out")
     if started and not resume:
         raise UserError(f"{folder} holds an unfinished run: add --resume, or choose another --out")
-    if not started and any(not each.name.startswith(".") for each in folder.glob("*")):
-        raise UserError(f"{folder} holds other files: choose an empty or new folder")
+    if not started:
+        refuse_other_files(folder)
 
 
 def begin(folder: Path, config: Config, data_digest: str | None, *, resume: bool) -> None:
@@ -101,6 +124,12 @@ def stored_config(folder: Path) -> Config:
     if not isinstance(stored, dict) or "task" not in stored:
         raise UserError(f"{folder / 'config.yaml'} is damaged")
     return Config.parse(format_1.upgraded_config(stored) if format_1.is_in(folder) else stored)
+
+
+def _check_place(folder: Path) -> None:
+    if folder.exists() and not folder.is_dir():
+        raise UserError(f"{folder} is a file: --out names a folder")
+    refuse_inside_release(folder)
 
 
 def _provenance(data_digest: str | None, own_code: dict[str, str]) -> dict[str, Any]:

@@ -9,6 +9,7 @@ from tff_health.data.splits import Trial
 from tff_health.progress import progress_bar
 from tff_health.runs import cluster
 from tff_health.runs.experiment import Experiment
+from tff_health.runs.watching import progress_text
 from tff_health.runtime.rounds import Record
 from tff_health.runtime.simulation import CORES
 
@@ -41,14 +42,13 @@ def _train(experiment: Experiment, trials: list[Trial], *, side_by_side: bool) -
         bar.update(0)
 
     def one(trial: Trial) -> None:
-        nominal = " (nominal)" if experiment.methods[trial.variant].policy.no_guarantee else ""
+        method = experiment.methods[trial.variant]
         bar.set_description_str(trial.variant, refresh=False)
 
         def watch(record: Record, rounds: int) -> None:
             if stopping.is_set():
                 raise KeyboardInterrupt
-            spent = f", epsilon {record['epsilon']:.2f}{nominal}" if "epsilon" in record else ""
-            bar.set_postfix_str(f"round {record['round']}/{rounds}{spent}", refresh=False)
+            bar.set_postfix_str(f"round {progress_text(method, record, rounds)}", refresh=False)
             advance(trial, record["round"] / rounds)
 
         experiment.run_trial(trial, watch, threads=not side_by_side)

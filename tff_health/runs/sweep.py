@@ -77,7 +77,7 @@ def _training_of(method: Method) -> object:
         method.name,
         config.method_of(method.name),
         [(plan.from_patients, registry.settings_in_use(method, index)) for index, plan in plans],
-        method.unit and (method.privacy, config.merge_sites),
+        method.unit and (method.privacy, method.policy, config.merge_sites),
         (config.protocol, config.stratify, config.folds, config.test_fraction, config.validation_fraction),
         method.base and _training_of(method.base),
     )
@@ -89,8 +89,7 @@ def _begin(folder: Path, points: Sequence[Point], *, resume: bool) -> None:
         "points": [{"folder": each.folder, "values": each.values} for each in points],
     }
     if not (folder / "sweep.json").exists():
-        if any(not each.name.startswith(".") for each in folder.iterdir()):
-            raise UserError(f"{folder} holds other files: choose an empty or new folder")
+        run_folder.refuse_other_files(folder)
         storage.write_json(folder / "sweep.json", described)
     elif not resume:
         raise UserError(

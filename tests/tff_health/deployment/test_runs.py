@@ -64,13 +64,15 @@ def sums_of(stage, name):
     return [entry for entry in read(stage.folder / name / "sent.jsonl") if entry["kind"] == "sum"]
 
 
-def test_seeded_noise_gives_the_model_of_the_simulation(stage, monkeypatch):
+def test_seeded_noise_gives_the_model_of_the_simulation(stage, monkeypatch, capsys):
     monkeypatch.setattr(outputs, "write_model", write_model)
     results = run(stage, SEEDED, not_private=True)
 
     assert_model_of_the_simulation(stage, SEEDED)
     assert results["methods"]["distributed-dp"]["epsilon"] is None
     assert not (stage.folder / "coordinator" / "release").exists()
+    said = capsys.readouterr().out
+    assert said.count(", epsilon ") == said.count(" (nominal).") > 0
 
 
 @pytest.mark.parametrize("has_answered", [False, True])

@@ -23,7 +23,11 @@ AUDIT = {
             "claimed_epsilon": 1.5,
             "canary": {"epsilon_lower_bound": 4.1, "confidence": 0.95},
         },
-        "leaky": {"claimed_epsilon": 1.5, "contradictions": ["an attack beats its epsilon"]},
+        "leaky": {
+            "contradictions": ["an attack beats its epsilon"],
+            "claimed_epsilon": 1.5,
+            "canary": {"epsilon_lower_bound": 0.2, "confidence": 0.95},
+        },
     }
 }
 
@@ -82,6 +86,7 @@ def test_an_audit_is_shown_and_says_which_claim_it_refutes(tmp_path, with_result
     assert {row["Method"]: row["Claim refuted"] for row in tables["audit-canaries"]} == {
         "sound": "no",
         "broken": "YES",
+        "leaky": "YES",
     }
     assert list(tables["audit-attacks"][0].values()) == [
         *("fedavg", "Loss threshold"),

@@ -12,7 +12,12 @@ def test_convergence_counts_from_the_last_excursion():
 
 def test_numbers_have_units_and_no_false_precision():
     assert [wording.size(each) for each in (999, 219_408, 12_449_000)] == ["999 B", "219 kB", "12.4 MB"]
-    assert [wording.duration(each) for each in (0.0271, 58.24, 1920)] == ["27 ms", "58 s", "32 min"]
+    assert [wording.duration(each) for each in (0.0271, 58.24, 1920, 9000)] == [
+        "27 ms",
+        "58 s",
+        "32 min",
+        "2.5 h",
+    ]
     assert wording.number(-0.0001) == "0.000"
     assert wording.estimate(0.00123, [-0.004, 0.006]) == "0.0012 [-0.0040, 0.0060]"
     assert wording.estimate(1234.56) == "1,234.6"

@@ -2,10 +2,14 @@
 
 import asyncio
 import json
+import os
+import pickle
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
 import pytest
+import yaml
 from scipy.special import expit
 from sklearn import metrics
 
@@ -64,6 +68,26 @@ def test_a_saved_model_loads_whole_and_predicts_as_the_command_does(model, saved
         model.save("release")
 
 
+def test_an_empty_folder_keeps_its_permissions_and_whoever_works_in_it(model, tmp_path, monkeypatch):
+    (folder := tmp_path / "own").mkdir(mode=0o700)
+    monkeypatch.chdir(folder)
+    model.save(".")
+    assert "model.keras" in os.listdir() and folder.stat().st_mode & 0o777 == 0o700
+
+
+@pytest.mark.parametrize("name", ["privacy.json", "cohort.json"])
+def test_a_statement_or_table_that_has_lost_its_keys_is_damaged(saved, name):
+    Path("release", name).write_text('{"format": 1}')
+    with pytest.raises(api.UserError, match=f"{name} is damaged"):
+        api.load("release")
+
+
+def test_a_model_that_has_predicted_can_go_to_another_process(model):
+    new = patients(5, seed=1)
+    predicted = model.predict(new)
+    pd.testing.assert_frame_equal(pickle.loads(pickle.dumps(model)).predict(new), predicted)
+
+
 def test_everyone_gets_a_row_and_only_a_lost_required_value_costs_the_risk(model):
     new = pd.DataFrame({"id": [1, 2, 3, 4], "age": [70, 70, 70, 700], "pressure": [140, 1400, None, 140]})
     predicted = model.predict(new, explain=True)
@@ -76,7 +100,13 @@ def test_everyone_gets_a_row_and_only_a_lost_required_value_costs_the_risk(model
 
 def test_no_command_replaces_an_input_or_writes_into_a_release(saved, capsys):
     patients(30, seed=1).to_csv("A.csv", index=False)
+    Path("study.yaml").write_text(yaml.safe_dump(CONFIG | {"data": "A.csv"}))
+    Path("report.html").write_text("my own")
     for arguments, message in (
+        (["run", "study.yaml", "--out=release/run"], "inside the release"),
+        (["sweep", "study.yaml", "--grid=rounds=1", "--out=release/sweep"], "inside the release"),
+        (["audit", "study.yaml", "--out=release"], "inside the release"),
+        (["audit", "study.yaml", "--out=."], "never overwritten"),
         (["predict", "release", "--data=.", "--out=A.csv", "--overwrite"], "never overwritten"),
         (["predict", "release", "--data=A.csv", "--out=release/p.csv"], "inside the release"),
         (["personalize", "release", "--data=A.csv", "--out=release/own"], "inside the release"),

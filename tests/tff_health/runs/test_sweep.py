@@ -6,7 +6,10 @@ import textwrap
 import pytest
 
 from benchmarks.timing import ISOLATED
+from tests.tff_health import toys
 from tff_health.cli import main
+from tff_health.config.grid import grid_points
+from tff_health.runs import sweep
 
 TINY = [
     "pain",
@@ -65,6 +68,13 @@ def test_a_row_that_the_keys_do_not_change_is_trained_once(tmp_path):
     first, second = tmp_path / "points/01", tmp_path / "points/02"
     assert {each.name for each in (second / "trials").iterdir()} == {"distributed-dp", "personalized"}
     assert methods(first)["centralized"] == methods(second)["centralized"]
+
+
+def test_points_whose_noise_differs_share_no_trials(tmp_path):
+    config = toys.write(tmp_path, toys.table())
+    points = grid_points(config, [], ["drafted_sites=true,false"])
+    homes = [each.trained_in["distributed-dp"] for each in sweep._experiments(points, tmp_path)]
+    assert homes == [tmp_path / point.folder for point in points]
 
 
 def test_a_forecast_comes_before_training(tmp_path, capsys):

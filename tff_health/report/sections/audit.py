@@ -31,19 +31,24 @@ def _canaries(methods: Values) -> Table:
     rows = [
         {
             "Method": name,
-            "Claimed epsilon": "none" if claimed is None else significant(claimed),
+            "Claimed epsilon": significant(each["claimed_epsilon"])
+            if each.get("claimed_epsilon")
+            else "none",
             "Measured lower bound": number(canary["epsilon_lower_bound"], 2),
             "Confidence": percent(canary["confidence"], 0),
-            "Claim refuted": "no claim"
-            if claimed is None
-            else ("YES" if canary["epsilon_lower_bound"] > claimed else "no"),
+            "Claim refuted": _refuted(each),
         }
         for name, each in methods.items()
-        for claimed, canary in [(each.get("claimed_epsilon"), each.get("canary"))]
-        if canary
+        if (canary := each.get("canary"))
     ]
-    note = "A lower bound above the claim refutes it. One below the claim does not prove it."
+    note = "A lower bound above the claim is one way to refute it. One below the claim does not prove it."
     return Table("audit-canaries", "Epsilon as measured with planted patients", rows, note)
+
+
+def _refuted(method: Values) -> str:
+    if not method.get("claimed_epsilon"):
+        return "no claim"
+    return "YES" if method.get("contradictions") else "no"
 
 
 def _attacks(methods: Values) -> Table:
