@@ -4,6 +4,7 @@ import errno
 import gc
 import importlib
 import importlib.util
+import io
 import os
 import pkgutil
 import platform
@@ -30,6 +31,8 @@ class _Parser(argparse_flags.ArgumentParser):
 
 
 def main(arguments: Sequence[str] | None = None) -> int:
+    if isinstance(sys.stdout, io.TextIOWrapper):  # as in every file: a locale may lack a column's letters
+        sys.stdout.reconfigure(encoding="utf-8", errors="surrogateescape")
     try:
         status = _dispatch(list(sys.argv[1:] if arguments is None else arguments))
         sys.stdout.flush()

@@ -13,7 +13,7 @@ from tasks.pain.columns import CLASSES, MAX_VISITS, SCHEMA, customised
 from tasks.pain.derived import DERIVED, with_derived
 from tasks.pain.rule import INSTRUMENTS, Rule
 from tff_health.data.patients import UNLABELLED, Layout, Patients
-from tff_health.data.tables.assembly import patient_numbers, to_patients
+from tff_health.data.tables.assembly import first_rows, patient_numbers, to_patients
 from tff_health.data.tables.reading import Data, read_table
 from tff_health.data.task import Rule as Baseline
 from tff_health.data.task import Task
@@ -65,7 +65,7 @@ class PainTask(Task):
         table, patient = table.iloc[order].reset_index(drop=True), patient[order]
 
         # Later visits give the label and are then dropped, so that no feature can see them.
-        labels = self._labels(table, np.bincount(patient))
+        labels = self._labels(table, patient)
         early = table.groupby(patient).cumcount() < self.layout.visits
         features = with_derived(table[early], patient[early])
         return to_patients(features, self.schema, self.layout, labels=labels, roster=roster)
@@ -95,9 +95,12 @@ class PainTask(Task):
             "Its scores say how well it recognises an outcome, not how well it predicts one."
         ]
 
-    def _labels(self, table: pd.DataFrame, lengths: np.ndarray) -> np.ndarray:
-        ends = np.cumsum(lengths)
-        labels = self.options.rule.classify(first=table.iloc[ends - lengths], last=table.iloc[ends - 1])
+    def _labels(self, table: pd.DataFrame, patient: np.ndarray) -> np.ndarray:
+        """Rows are in time order. Those without a time come last, and do not count."""
+        lengths = np.bincount(patient, table[self.schema.time].notna()).astype(int)
+        first = first_rows(patient)
+        last = first + np.maximum(lengths, 1) - 1
+        labels = self.options.rule.classify(first=table.iloc[first], last=table.iloc[last])
         # An outcome needs a second visit, and a prediction needs one that the model has not seen.
         fewest = 2 if self._sees_outcome else self.layout.visits + 1
         return np.where(lengths >= fewest, labels, UNLABELLED)

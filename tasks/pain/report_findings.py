@@ -16,7 +16,8 @@ _MEASURES = ("vas", "odi", "sf36_physical", "walk_m", "grip_kg", "burden")
 def findings(cohort: Cohort, predictions: Predictions) -> dict[str, Any]:
     """They describe the labelled patients, so they need no predictions."""
     patients, schema, layout = cohort.patients, cohort.task.schema, cohort.task.layout
-    visits = cohort.table.assign(burden=lambda table: table["gad7"] + table["phq9"]).sort_values(schema.time)
+    visits = cohort.table.dropna(subset=schema.time).sort_values(schema.time)
+    visits = visits.assign(burden=visits["gad7"] + visits["phq9"])
     visits = visits.set_index(visits[schema.id].astype(str))[list(_MEASURES)].astype(float)
     first, last = (visits[~visits.index.duplicated(keep)].loc[patients.ids] for keep in ("first", "last"))
     # A change is only known for a patient who was measured both times.

@@ -1,4 +1,5 @@
 import importlib.util
+import io
 import os
 import platform
 import re
@@ -69,6 +70,7 @@ def test_epsilon_names_the_accountant_the_unit_and_the_adjacency_and_reads_no_pa
         (["run", "pain", "--data="], "--data: the path is empty"),
         (["run", "pain", "--resume"], "no run of pain to resume"),
         (["run", "table"], "schema"),
+        (["check", "table", "--set=task=math:pi"], "the task 'math:pi'"),
         (["epsilon", "pain", "--out=x"], "unrecognized arguments: --out"),
         (["epsilon", "pain", "--methods=fedavg"], "none of the methods is private"),
         (["data", "pain"], "--out"),
@@ -137,6 +139,14 @@ def test_a_tilde_in_a_path_is_the_home_folder(tmp_path, monkeypatch):
     assert cli.main(["data", "pain", "--set=options.patients=10", "--out=~/a.csv"]) == 0
     assert [each.name for each in tmp_path.iterdir()] == ["home"]
     assert cli.main(["check", "pain", "--set=data=~/a.csv"]) == 0
+
+
+def test_a_draft_is_utf_8_in_any_locale_and_may_go_into_a_new_folder(tmp_path, monkeypatch):
+    (tmp_path / "a.csv").write_text("Größe,y\n170,0\n181,1\n165,0\n")
+    monkeypatch.setattr(sys, "stdout", io.TextIOWrapper(io.BytesIO(), "ascii"))
+    for flags in ([], [f"--out={tmp_path}/new/a.yaml"]):
+        assert cli.main(["schema", f"{tmp_path}/a.csv", *flags]) == 0
+    assert "Größe".encode() in sys.stdout.buffer.getvalue() == (tmp_path / "new/a.yaml").read_bytes()
 
 
 def test_a_folder_with_other_files_is_left_alone(tmp_path, capsys):

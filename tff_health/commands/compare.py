@@ -14,7 +14,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add_flags(parser, "out")
 
 
-def main(first: str, others: list[str], *, out: str | None = None) -> None:
+def main(first: str, others: list[str], *, out: str | None) -> None:
     from tff_health.report import comparison
 
     folder = Path(out) if out else None

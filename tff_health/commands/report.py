@@ -12,7 +12,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add_flags(parser, "trust")
 
 
-def main(folder: str, *, trust: list[str] | None = None) -> None:
+def main(folder: str, *, trust: list[str] | None) -> None:
     from tff_health.report import write_report
 
     for name in trust or ():  # a task that is loaded may add its sections

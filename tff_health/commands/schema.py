@@ -25,6 +25,7 @@ def main(file: str, *, out: str | None, **given: str | None) -> None:
 
     draft = checked_draft(Path(file), **given)
     if out:
+        Path(out).parent.mkdir(parents=True, exist_ok=True)
         storage.write_text(Path(out), draft)
     else:
         print(draft, end="")

@@ -79,7 +79,7 @@ class NewPatients(NamedTuple):
 
 
 def task_for(config: Config) -> Task:
-    return plugins.find("task", config.task, plugins.TASKS)(config.options, config.schema_)
+    return plugins.call("task", config.task, plugins.TASKS, config.options, config.schema_)
 
 
 def with_data(config: Config, data: pd.DataFrame | str | Path) -> tuple[Config, pd.DataFrame | None]:

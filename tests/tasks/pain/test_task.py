@@ -3,6 +3,7 @@ import pandas as pd
 import pytest
 
 from tasks.pain import PainTask
+from tff_health.data.cohort import load_scored
 from tff_health.data.patients import UNLABELLED
 from tff_health.errors import UserError
 
@@ -126,3 +127,10 @@ def test_the_extrapolated_change_needs_hidden_visits():
         patients = task.patients(table.assign(vas=np.where(table["visit"] == 1, 8, 8 - fall)))
         assert (task.rules(patients)["extrapolated-change"].predictions.argmax(1) == expected).all()
     assert not PainTask({"visits": "all"}, {}).rules(patients)
+
+
+def test_a_visit_without_a_time_decides_no_label_in_an_evaluation(export):
+    task = PainTask({"visits": 2}, {})
+    export.write_text(EXPORT + "b,north,,8,44,3,,,,\na,south,,1,5,9,,,,\n")
+    scored = load_scored(task, export).patients
+    assert (list(scored.ids), list(scored.labels)) == (["b"], [3])
