@@ -14,15 +14,22 @@ Count: TypeAlias = int | tf.Tensor
 
 _TILE = 48  # the tiles of a matrix product and the vector registers divide it, so no row is a leftover
 SIZES = range(_TILE, 12 * _TILE + 1, _TILE)
+_ENOUGH_WORK = 10**8  # multiplications in a chunk, beyond which a longer one saves no time
 
 
-def size_for(expected: Count | None) -> Count:
-    """The one of `SIZES` that wastes least on samples of about `expected` patients, which must be public."""
+def size_for(expected: Count | None, work: int = 0) -> Count:
+    """The one of `SIZES` that wastes least.
+
+    Args:
+        expected: About how many patients a sample has, which must be public.
+        work: About how many multiplications a patient takes.
+    """
     if expected is None:
         return 4 * _TILE
+    tiles = min(max(_ENOUGH_WORK // (_TILE * work + 1) + 1, 2), len(SIZES))
     most = abs(expected) + abs(expected) // 32 + 12
-    chunks = most // SIZES[-1] + 1
-    return (most // chunks // _TILE % len(SIZES) + 1) * _TILE  # the remainder guards against overflow
+    chunks = most // (tiles * _TILE) + 1
+    return (most // chunks // _TILE % tiles + 1) * _TILE  # the remainder guards against overflow
 
 
 def fold_chunks(step: Callable[[Any, Any, tf.Tensor], Any], start: Any, patients: Any, size: Count) -> Any:

@@ -24,8 +24,18 @@ class Loss(Protocol):
         """[count, patients, outputs]: the gradients of `each` at the logits, under the most extreme labels.
 
         The gradient under any label lies in the convex hull of these and zero. If there are only two, they
-        lie on one line through zero. Wrong extremes bias the model, but cannot break the clip.
+        lie on one line through zero. A label that is an integer is the position of its own extreme.
+        Wrong extremes bias the model, but cannot break the clip.
         """
+
+
+def other_extremes(extremes: tf.Tensor, labels: tf.Tensor) -> tf.Tensor:
+    """Without each patient's own class, which needs no backward pass beside the real one."""
+    if not labels.dtype.is_integer:
+        return extremes
+    earlier, later = extremes[:-1], extremes[1:]
+    is_before_own = tf.range(earlier.shape[0], dtype=labels.dtype)[:, None] < labels
+    return tf.where(is_before_own[..., None], earlier, later)
 
 
 def largest_norms(

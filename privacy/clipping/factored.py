@@ -6,7 +6,7 @@ import tensorflow as tf
 
 from privacy.clipping import rules
 from privacy.clipping.chunks import Count, size_for
-from privacy.clipping.clip import SMALLEST_CLIP, Loss, Switch, clip_scales, largest_norms
+from privacy.clipping.clip import SMALLEST_CLIP, Loss, Switch, clip_scales, largest_norms, other_extremes
 from privacy.clipping.factors import Factors, by_patient, scaled_sum
 from privacy.clipping.network import Batch, ClipChunk, Inputs, Network, UnitMasks, Values, joined, moments_of
 
@@ -51,7 +51,8 @@ class FactoredNetwork(Network):
         return results
 
     def _chunk_size(self, expected: Count | None) -> Count:
-        return size_for(expected)
+        visits = max((spec.shape[1] or 1) if spec.shape.rank == 3 else 1 for spec in self.input_specs)
+        return size_for(expected, work=self.size * visits)
 
     def _clipper(
         self, weights: tf.Tensor, loss: Loss, clip: tf.Tensor, masks: UnitMasks, label_free: Switch
@@ -75,7 +76,8 @@ class FactoredNetwork(Network):
             return factors, *clip_scales(_norms(factors), clip)
         if extremes.shape[0] != 2 and logits.shape[-1] > 1:
             factors = backward(real)
-            norms = largest_norms(_norms(factors), extremes, lambda each: _norms(backward(each)), label_free)
+            others = other_extremes(extremes, chunk.labels)
+            norms = largest_norms(_norms(factors), others, lambda each: _norms(backward(each)), label_free)
             return factors, *clip_scales(norms, clip)
         # Every label gives a multiple of one gradient, so one pass is enough.
         direction, reach = _line_through(extremes)

@@ -31,14 +31,15 @@ class Left(Protocol):
 class LayerInputs:
     """What a matrix was applied to: [patients, units] or [visits, patients, units].
 
-    A patient's gradient is its outer product with `right`, summed over their visits.
+    A patient's gradient is its outer product with `right`, summed over their visits. Any columns of
+    `right` beyond the matrix's own `columns` are zero.
     """
 
-    def __init__(self, values: tf.Tensor) -> None:
-        self.values = values
+    def __init__(self, values: tf.Tensor, columns: int) -> None:
+        self.values, self.columns = values, columns
 
     def masked(self, right: tf.Tensor, mask: tf.Tensor) -> "Factors":
-        return Factors(self, right * mask)
+        return Factors(self, right * widened(mask, right.shape[-1]))
 
     def squared_norms(self, right: tf.Tensor) -> tf.Tensor:
         products = self._gram * _gram(right)
@@ -51,7 +52,8 @@ class LayerInputs:
         return tf.maximum(at_most, uncancelled / _MOST_CANCELLATION**2)
 
     def total(self, right: tf.Tensor, patients: tf.Tensor | None) -> tf.Tensor:
-        return tf.matmul(_as_matrix(rows_of(self.values, patients)), _as_matrix(right), transpose_a=True)
+        product = tf.matmul(_as_matrix(rows_of(self.values, patients)), _as_matrix(right), transpose_a=True)
+        return narrowed(product, self.columns)
 
     @functools.cached_property
     def _gram(self) -> tf.Tensor:
@@ -97,6 +99,16 @@ def scaled_sum(factors: list[Factors], scales: tf.Tensor) -> tf.Tensor:
 
 def rows_of(values: tf.Tensor, patients: tf.Tensor | None) -> tf.Tensor:
     return values if patients is None else tf.gather(values, patients, axis=values.shape.rank - 2)
+
+
+def widened(values: tf.Tensor, width: int) -> tf.Tensor:
+    """With columns of zeros up to `width`."""
+    *rows, columns = values.shape
+    return values if columns == width else tf.concat([values, tf.zeros([*rows, width - columns])], -1)
+
+
+def narrowed(values: tf.Tensor, width: int) -> tf.Tensor:
+    return values if values.shape[1] == width else values[:, :width]
 
 
 def by_patient(values: tf.Tensor) -> tf.Tensor:

@@ -1,5 +1,8 @@
 """What a site checks before it computes on weights that someone else has chosen."""
 
+from collections.abc import Callable
+from typing import Any
+
 import numpy as np
 import tensorflow as tf
 
@@ -32,7 +35,9 @@ def require_bounded(weights: np.ndarray, clip: float | None = None, loss: Loss |
         raise PrivacyError(f"a site accepts only a loss whose constants are within {LARGEST_LOSS_CONSTANT:g}")
 
 
-def require_even_rounding(network: Network, loss: Loss, labels: np.ndarray) -> None:
+def require_even_rounding(
+    network: Network, loss: Loss, labels: np.ndarray, compiled: Callable[..., Any]
+) -> None:
     """Refuses a machine on which a patient's place in a chunk changes a single bit of their results.
 
     That depends on the processor and on TensorFlow's kernels. No patient takes part.
@@ -41,25 +46,22 @@ def require_even_rounding(network: Network, loss: Loss, labels: np.ndarray) -> N
         network: The one that the site will train.
         loss: One of the kind that it will train on.
         labels: Some made-up labels.
+        compiled: Puts a function, with its `tf.TensorSpec`s, on the kernels that will train.
     """
     if not isinstance(network, FactoredNetwork):  # each patient is alone there
         return
     random = np.random.default_rng(0)
     weights = np.float32(network.initial_weights + random.normal(0, 0.1, network.size))
     patients = Batch.made_up(network, labels, chunks.SIZES[-1], random)
-    specs = tf.nest.map_structure(lambda each: tf.TensorSpec([None, *each.shape[1:]], each.dtype), patients)
+    results = compiled(lambda chunk: network.patient_results(weights, chunk, loss), patients.specs())
 
-    @tf.function(input_signature=[specs], autograph=False)
-    def results(chunk: Batch) -> list[tf.Tensor]:
-        return network.patient_results(weights, chunk, loss)
-
-    def results_of(rows: np.ndarray) -> list[tf.Tensor]:
+    def results_of(rows: np.ndarray) -> list[np.ndarray]:
         return results(tf.nest.map_structure(lambda each: each[rows], patients))
 
     for size in chunks.SIZES:
         rows, moved = random.permutation(len(patients.labels))[:size], np.roll(np.arange(size), 1)
         for one, other in zip(results_of(rows), results_of(rows[moved]), strict=True):
-            if not np.array_equal(one.numpy()[moved], other, equal_nan=True):
+            if not np.array_equal(one[moved], other, equal_nan=True):
                 raise PrivacyError(
                     "on this machine a patient's place in a batch changes how their gradient is rounded, "
                     "which a coordinator could exploit. Try again with TF_ENABLE_ONEDNN_OPTS=0 in the "

@@ -8,7 +8,7 @@ import tensorflow as tf
 from tensorflow.python.eager.context import anonymous_name
 
 from privacy.clipping.chunks import Count
-from privacy.clipping.clip import Loss, Switch, clip_scales, largest_norms
+from privacy.clipping.clip import Loss, Switch, clip_scales, largest_norms, other_extremes
 from privacy.clipping.network import Batch, ClipChunk, Inputs, Network, UnitMasks, joined, moments_of
 
 
@@ -100,7 +100,10 @@ class LoopedNetwork(Network):
         def norm_under(extreme: tf.Tensor) -> tf.Tensor:
             return norm(self._flat_gradient(tape, [logits, penalty], [extreme, tf.ones([])]) * mask)
 
-        gradient, extremes = self._flat_gradient(tape, total) * mask, loss.extremes(logits)
+        gradient, extremes = (
+            self._flat_gradient(tape, total) * mask,
+            other_extremes(loss.extremes(logits), labels),
+        )
         if self.model.losses:  # the penalty's gradient is there under a label that leaves no other
             extremes = tf.pad(extremes, [[0, 1], [0, 0], [0, 0]])
         return gradient, largest_norms(norm(gradient), extremes, norm_under, label_free)

@@ -35,6 +35,10 @@ class Batch(NamedTuple):
         draws = random.integers(-(2**15), 2**15, (count, network.dropout_units), np.int16)
         return cls(tuple(inputs), random.choice(labels, count), draws)
 
+    def specs(self) -> "Batch":
+        """Of any number of such patients."""
+        return tf.nest.map_structure(lambda each: tf.TensorSpec([None, *each.shape[1:]], each.dtype), self)
+
 
 class ClippedSum(NamedTuple):
     gradient: tf.Tensor  # in units of the clip: one patient adds a norm of at most 1

@@ -12,7 +12,7 @@ import numpy as np
 import tensorflow as tf
 from tensorflow.python.eager import record
 
-from privacy.clipping.factors import Factors, LayerInputs
+from privacy.clipping.factors import Factors, LayerInputs, narrowed, widened
 
 layers = tf.keras.layers
 
@@ -47,12 +47,13 @@ class Pass:
         return self.values[id(variable)]
 
     def tap_matrix(self, variable: tf.Variable, inputs: tf.Tensor, output: tf.Tensor) -> None:
-        left = LayerInputs(inputs)
+        left = LayerInputs(inputs, variable.shape[1])
         self.tap(variable, Tap(output, lambda gradient: Factors(left, gradient)))
 
     def tap_vector(self, variable: tf.Variable, output: tf.Tensor, times: tf.Tensor | None = None) -> None:
         def factors(gradient: tf.Tensor) -> Factors:
-            return Factors(None, over_visits(gradient if times is None else gradient * times))
+            summed = over_visits(gradient if times is None else gradient * times)
+            return Factors(None, narrowed(summed, variable.shape[0]))
 
         self.tap(variable, Tap(output, factors))
 
@@ -81,14 +82,6 @@ class Pass:
         record.record_operation("Shortcut", [result], [source], lambda above: [backward(above)])
         return result
 
-    def times_matrix(self, inputs: tf.Tensor, kernel: tf.Variable) -> tf.Tensor:
-        def backward(above: tf.Tensor) -> tf.Tensor:
-            # A product transposes at half this speed. With two axes, the optimiser would leave it to that.
-            transposed = tf.transpose(self.read(kernel)[None], [0, 2, 1])
-            return tf.matmul(above, tf.reshape(transposed, kernel.shape[::-1]))
-
-        return self.with_gradient(tf.matmul(inputs, self.read(kernel)), inputs, backward)
-
     def tap(self, variable: tf.Variable, tap: Tap) -> None:
         _require(id(variable) not in self.taps)  # a shared layer
         self.taps[id(variable)] = tap
@@ -112,7 +105,7 @@ def rule(*kinds: type) -> Callable[[Rule], Rule]:
 
 @rule(layers.Dense)
 def _dense(run: Pass, layer: Any, inputs: Signal) -> Signal:
-    output = _project(run, inputs.values, layer.kernel, layer.bias)
+    output = _project(run, inputs.values, layer.kernel, layer.bias, layer.units)
     return Signal(_stock(layer.activation)(output), inputs.attended)
 
 
@@ -198,14 +191,17 @@ def _lstm(run: Pass, layer: Any, inputs: Signal) -> Signal:
     _require(not (layer.return_sequences and inputs.attended is not None))
     cell, squash, gate = layer.cell, _stock(layer.activation), _stock(layer.recurrent_activation)
     dropped = run.drop(inputs.values, layer.dropout, each_visit=False)
-    from_inputs = _project(run, dropped, cell.kernel, cell.bias)
+    # Rows whose length is a large power of two evict each other from the cache, so those get spare columns.
+    widths = [layer.units] * 4 + ([16] if layer.units % 128 == 0 else [])
+    from_inputs = _project(run, dropped, cell.kernel, cell.bias, sum(widths))
+    recurrent_kernel = widened(run.read(cell.recurrent_kernel), sum(widths))
 
     hidden = memory = tf.zeros([tf.shape(dropped)[1], layer.units])
     history = [hidden]
     for visit, gates in enumerate(tf.unstack(from_inputs)):
         if visit > 0:
-            gates += run.times_matrix(hidden, cell.recurrent_kernel)
-        admit, keep, candidate, reveal = tf.split(gates, 4, 1)
+            gates += tf.matmul(hidden, recurrent_kernel)
+        admit, keep, candidate, reveal, *_ = tf.split(gates, widths, 1)
         memory_now = gate(keep) * memory + gate(admit) * squash(candidate)
         hidden_now = gate(reveal) * squash(memory_now)
         if inputs.attended is not None:
@@ -244,13 +240,15 @@ def _apply(run: Pass, layer: Any, inputs: list[Signal]) -> Signal:
     return RULES[type(layer)](run, layer, *inputs)
 
 
-def _project(run: Pass, inputs: tf.Tensor, kernel: tf.Variable, bias: tf.Variable | None) -> tf.Tensor:
-    output = run.times_matrix(tf.reshape(inputs, [-1, inputs.shape[-1]]), kernel)
+def _project(
+    run: Pass, inputs: tf.Tensor, kernel: tf.Variable, bias: tf.Variable | None, width: int
+) -> tf.Tensor:
+    output = tf.matmul(tf.reshape(inputs, [-1, inputs.shape[-1]]), widened(run.read(kernel), width))
     if bias is not None:
-        output = tf.nn.bias_add(output, run.read(bias))
+        output = tf.nn.bias_add(output, widened(run.read(bias), width))
     if inputs.shape.rank == 3:
         _require(inputs.shape[0] is not None)
-        output = tf.reshape(output, [inputs.shape[0], -1, kernel.shape[1]])
+        output = tf.reshape(output, [inputs.shape[0], -1, width])
     run.tap_matrix(kernel, inputs, output)
     if bias is not None:
         run.tap_vector(bias, output)

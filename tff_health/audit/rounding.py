@@ -6,6 +6,7 @@ import numpy as np
 import tensorflow as tf
 
 from privacy.clipping import Batch, Loss, Network
+from tff_health.runtime.graph_function import compiled
 
 _CLIP = 1e-3
 _SAMPLE_SIZES = (*range(1, 19), 31, 32, 33, 47, 48, 49, 50)  # around the widths of vectors, tiles and chunks
@@ -48,18 +49,22 @@ def largest_influence(network: Network, loss: Loss, labels: np.ndarray, attempts
     random, largest = np.random.default_rng(0), 0.0
     patients = Batch.made_up(network, labels, max(_SAMPLE_SIZES), random)
 
-    @tf.function(autograph=False)
-    def clipped_sum(weights: tf.Tensor, batch: Batch, count: tf.Tensor, label_free: tf.Tensor) -> tf.Tensor:
-        # A further patient comes first, and moves all the others along.
-        sample = tf.nest.map_structure(lambda each: each[max(_SAMPLE_SIZES) - count :], batch)
+    def gradient(weights: tf.Tensor, sample: Batch, label_free: tf.Tensor) -> tf.Tensor:
         return network.clipped_sum(weights, sample, loss, _CLIP, label_free=label_free, expected=1).gradient
+
+    clipped_sum = compiled(
+        gradient, tf.TensorSpec([network.size]), patients.specs(), tf.TensorSpec([], tf.bool)
+    )
 
     for attempt, weights in zip(range(attempts), hostile_weights(network, random), strict=False):
         batch = patients._replace(labels=labels[np.full(len(patients.labels), attempt % len(labels))])
-        label_free = tf.constant(attempt % 2 == 1)
-        sums = np.array(
-            [clipped_sum(weights, batch, tf.constant(n), label_free) for n in _SAMPLE_SIZES], float
-        )
+        label_free = np.asarray(attempt % 2 == 1)
+        sums = np.array([clipped_sum(weights, _last(batch, n), label_free)[0] for n in _SAMPLE_SIZES], float)
         moves = np.linalg.norm(np.diff(sums, axis=0), axis=1)[np.diff(_SAMPLE_SIZES) == 1]
         largest = max(largest, float(np.nan_to_num(moves, nan=np.inf).max()))
     return largest
+
+
+def _last(batch: Batch, count: int) -> Batch:
+    """So a further patient comes first, and moves all the others along."""
+    return tf.nest.map_structure(lambda each: each[-count:], batch)

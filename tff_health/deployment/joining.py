@@ -27,6 +27,7 @@ from tff_health.deployment.terms import Terms
 from tff_health.evaluation import schema
 from tff_health.methods.result import RESULT, TrialResult
 from tff_health.runs import run_folder
+from tff_health.runtime.graph_function import compiled
 from tff_health.runtime.rounds import Record
 
 
@@ -89,7 +90,9 @@ def _check_this_machine(terms: Terms) -> None:
     method, outcome = terms.method, terms.method.outcome
     labels = outcome.made_up_labels(np.random.default_rng(0), 64)
     for plan in range(len(method.plans)) if terms.policy.unit == "patient" else ():
-        check = functools.partial(require_even_rounding, method.network(plan), outcome.loss(), labels)
+        check = functools.partial(
+            require_even_rounding, method.network(plan), outcome.loss(), labels, compiled
+        )
         method.once(("even rounding", plan), check)
 
 

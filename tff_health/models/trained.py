@@ -7,7 +7,6 @@ from typing import Any
 
 import numpy as np
 import tensorflow as tf
-import tensorflow_federated as tff
 from scipy import special
 
 from privacy.clipping import Loss, Network
@@ -15,7 +14,7 @@ from privacy.party import Party
 from tff_health.data.encoding import Encoding
 from tff_health.models.layers import with_stock_layers
 from tff_health.outcomes import LabelTotals, Link, Outcome
-from tff_health.runtime.graph_function import GraphFunction
+from tff_health.runtime.graph_function import compiled
 
 Logits = Callable[[np.ndarray, np.ndarray, Sequence[np.ndarray]], np.ndarray]
 LINK_LAYER = "link"
@@ -68,17 +67,11 @@ def compiled_logits(network: Network, *, apart: bool = True) -> Logits:
 
     Noised scores need the patients kept `apart`, which is slow only for a model without layer rules.
     """
-    weights, moments = (
-        tff.TensorType(np.float32, [size]) for size in (network.size, len(network.initial_moments))
-    )
-    inputs = tuple(tff.TensorType(np.float32, spec.shape.as_list()) for spec in network.input_specs)
-    computation = tff.tensorflow.computation(
-        lambda w, m, x: network.chunked_logits(w, m, x, apart=apart), weights, moments, inputs
-    )
-    function = GraphFunction(computation, keep_seeds=False)
+    vectors = (tf.TensorSpec([size]) for size in (network.size, len(network.initial_moments)))
+    function = compiled(functools.partial(network.chunked_logits, apart=apart), *vectors, network.input_specs)
 
     def logits(weights: np.ndarray, moments: np.ndarray, inputs: Sequence[np.ndarray]) -> np.ndarray:
         with Party(1).acting():  # a researcher's model may draw at random outside training too
-            return function(weights, moments, *inputs)[0]
+            return function(weights, moments, inputs)[0]
 
     return logits

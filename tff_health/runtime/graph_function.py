@@ -3,6 +3,7 @@
 import contextlib
 import ctypes
 import threading
+from collections.abc import Callable
 from typing import Any
 
 import tensorflow as tf
@@ -10,6 +11,7 @@ import tensorflow_federated as tff
 from tensorflow.core.protobuf import config_pb2
 
 from privacy import denormals, randomness
+from tff_health.runtime.kernels import use_onednn_for_products
 from tff_health.runtime.values import Leaves
 
 # On the calling thread: callbacks then see its `Party`, and no time goes on handing work over.
@@ -34,6 +36,7 @@ class GraphFunction:
         proto.graph_def.Unpack(definition)
         if not keep_seeds:
             randomness.remove_seeds(definition)
+        use_onednn_for_products(definition)
 
         graph = tf.Graph()
         with graph.as_default():
@@ -73,6 +76,18 @@ class GraphFunction:
             if self._initialise:
                 self._session.run(self._initialise)
             return list(self._run(*leaves))
+
+
+def compiled(function: Callable[..., Any], *specs: Any) -> Callable[..., Leaves]:
+    """`function` of nested arrays that match the `tf.TensorSpec`s in `specs`, computed as a round would."""
+    kinds = [
+        tff.TensorType(each.dtype.as_numpy_dtype, each.shape.as_list()) for each in tf.nest.flatten(specs)
+    ]
+    computation = tff.tensorflow.computation(
+        lambda leaves: function(*tf.nest.pack_sequence_as(specs, leaves)), tff.to_type(kinds)
+    )
+    graph = GraphFunction(computation, keep_seeds=False)
+    return lambda *arguments: graph(*tf.nest.flatten(arguments))
 
 
 def _bindings(binding: Any) -> list[Any]:

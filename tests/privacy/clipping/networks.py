@@ -62,6 +62,7 @@ FAST = {
     "nested": lambda s, v: nested(layers.LayerNormalization())(s),
     "each visit": lambda s, v: layers.Flatten()(layers.LayerNormalization()(layers.Dense(3, "tanh")(v))),
     "lstm": lambda s, v: layers.Concatenate()([s, layers.LSTM(4)(layers.Masking()(v))]),
+    "wide lstm": lambda s, v: layers.LSTM(128)(layers.Masking()(v)),
     "gates": lambda s, v: layers.Concatenate()(
         [Gates("abba")(s), layers.LSTM(2)(layers.Masking()(Gates(["c", "c", None])(v)))]
     ),
@@ -100,7 +101,8 @@ def example(network):
     random = np.random.default_rng(0)
     attended = (np.arange(12) < VISITS[:, None])[..., None]
     inputs = np.float32(random.normal(size=(6, 4))), np.float32(random.normal(size=(6, 12, 3)) * attended)
-    weights = np.float32(random.normal(0, 0.5, network.size))
+    spread = 0.5 if network.size < 10_000 else 0.1  # a wide LSTM with large weights is chaotic
+    weights = np.float32(random.normal(0, spread, network.size))
     draws = random.integers(-(2**15), 2**15, (6, network.dropout_units), np.int16)
     return weights, tf.nest.map_structure(tf.constant, Batch(inputs, LABELS, draws))
 

@@ -64,6 +64,7 @@ def gradients_under(labels, model, batch, loss):
         *[("layer norm", outputs) for outputs in (1, 2, 3)],
         *[("curves", outputs) for outputs in (2, 3)],
         ("each visit", 3),
+        ("wide lstm", 3),
         ("custom", 1),
         ("regularised", 2),
         ("conv1d", 3),

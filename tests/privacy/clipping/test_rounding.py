@@ -22,6 +22,7 @@ from tff_health.models.layers import Ramps
 from tff_health.models.trained import TrainedModel, compiled_logits
 from tff_health.outcomes import Classes, Link
 from tff_health.outcomes.classes import CrossEntropy
+from tff_health.runtime.graph_function import compiled
 
 
 @pytest.mark.parametrize(
@@ -39,14 +40,14 @@ def test_no_hostile_weights_let_a_patient_move_the_sum_by_more_than_a_clip(name,
 def test_a_prediction_is_the_same_among_any_other_patients(name):
     network, random = network_of(name), np.random.default_rng(0)
     weights, inputs = example(network)[0], Batch.made_up(network, LABELS, 400, random).inputs
-    compiled, link = compiled_logits(network), Link("softmax", np.float32([1, 2, 1]), LOSS.offset)
+    logits, link = compiled_logits(network), Link("softmax", np.float32([1, 2, 1]), LOSS.offset)
     model = TrainedModel(
         network=network,
         weights=weights,
         moments=network.initial_moments,
         loss=LOSS,
         link=link,
-        logits=compiled,
+        logits=logits,
         outcome=Classes(("a", "b", "c")),
         encoding=None,
         labels=None,
@@ -64,7 +65,7 @@ def test_cancelling_visits_cannot_add_more_than_their_norm_or_shake_the_others()
         left = np.tile(random.normal(size=(1, 48, 40)), (12, 1, 1))
         right = (-1) ** np.arange(12)[:, None, None] * random.normal(size=(48, 500))
         right += remainder * random.normal(size=right.shape)
-        factors = Factors(LayerInputs(tf.constant(left, "float32")), tf.constant(right, "float32"))
+        factors = Factors(LayerInputs(tf.constant(left, "float32"), 500), tf.constant(right, "float32"))
         scales = tf.math.rsqrt(factors.squared_norms())
         everyone, others = (scaled_sum([factors], scales * (np.arange(48) >= first)) for first in (0, 1))
         assert np.linalg.norm(np.float64(everyone - others)) < 1 + 1e-5
@@ -100,9 +101,14 @@ def test_a_chunk_in_which_nobody_is_finite_adds_zeros():
 
 
 @pytest.mark.parametrize("expected", [0, 1, 32, 500, 563, 564, 10**6, -5, 2**31 - 1, -(2**31)])
-def test_any_expected_sample_gives_a_size_that_was_checked(expected):
-    assert chunks.size_for(expected) in chunks.SIZES
-    assert int(chunks.size_for(tf.constant(expected))) in chunks.SIZES
+@pytest.mark.parametrize("work", [0, 10**3, 10**6, 10**12])
+def test_any_expected_sample_gives_a_size_that_was_checked(expected, work):
+    assert chunks.size_for(expected, work) in chunks.SIZES
+    assert int(chunks.size_for(tf.constant(expected), work)) in chunks.SIZES
+
+
+def test_a_heavy_model_pads_little_where_a_sample_is_larger_than_expected():
+    assert (chunks.size_for(360, work=10**4), chunks.size_for(360, work=12 * 10**5)) == (384, 96)
 
 
 def test_steps_over_visits_take_the_slow_path():
@@ -111,9 +117,14 @@ def test_steps_over_visits_take_the_slow_path():
     assert type(network) is LoopedNetwork
 
 
+@pytest.mark.parametrize("name", ["layer norm", "curves", "gates"])
+def test_the_runtimes_kernels_round_every_place_alike(name):
+    guards.require_even_rounding(network_of(name), LOSS, LABELS, compiled)
+
+
 def test_a_machine_passes_the_check_unless_a_rows_place_changes_its_last_bit(monkeypatch):
     network = FactoredNetwork(builder(lambda s, v: layers.Activation("tanh")(layers.Dense(5)(s))))
-    guards.require_even_rounding(network, LOSS, LABELS)
+    guards.require_even_rounding(network, LOSS, LABELS, compiled)
 
     def uneven(run, layer, inputs):
         is_leftover = tf.cast(tf.range(tf.shape(inputs.values)[0]) >= 570, tf.float32)
@@ -121,7 +132,7 @@ def test_a_machine_passes_the_check_unless_a_rows_place_changes_its_last_bit(mon
 
     monkeypatch.setitem(rules.RULES, layers.Activation, uneven)
     with pytest.raises(PrivacyError, match="place in a batch"):
-        guards.require_even_rounding(network, LOSS, LABELS)
+        guards.require_even_rounding(network, LOSS, LABELS, compiled)
 
 
 @pytest.mark.parametrize(

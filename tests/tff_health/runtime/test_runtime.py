@@ -18,6 +18,7 @@ from privacy.aggregators import SecureSumFactory
 from privacy.masking import maskers_for
 from privacy.party import Party
 from tff_health.runtime import MapReduceRound, values
+from tff_health.runtime.graph_function import compiled
 
 VECTOR = tff.TensorType(np.float32, [4])
 VECTORS = np.float32([[0.1, -0.2, 0.3, 0], [0.3, 0.2, -0.1, 0], [-0.1, 0.3, 0.1, 0]])
@@ -165,6 +166,16 @@ def test_aligning_keeps_the_values():
         aligned = values.aligned(view)
         np.testing.assert_array_equal(aligned, view)
         assert aligned.flags.c_contiguous and aligned.ctypes.data % 64 == 0
+
+
+@pytest.mark.parametrize("transposed", [(False, False), (True, False), (False, True), (True, True)])
+@pytest.mark.parametrize("sizes", [(5, 7, 3), (300, 200, 100), (0, 4, 2), (3, 0, 2)])
+def test_products_are_numpys(sizes, transposed):
+    random, matrix = np.random.default_rng(0), tf.TensorSpec([None, None])
+    left, right = (random.standard_normal(shape, np.float32) for shape in (sizes[:2], sizes[1:]))
+    stored = [each.T if flag else each for each, flag in zip((left, right), transposed, strict=True)]
+    product = compiled(lambda a, b: tf.matmul(a, b, *transposed), matrix, matrix)
+    np.testing.assert_allclose(product(*stored)[0], np.float64(left) @ right, atol=1e-4)
 
 
 def test_a_computation_without_sites_runs():

@@ -1,0 +1,19 @@
+"""The one operation for which TensorFlow's default kernel is not its quickest."""
+
+import os
+
+import tensorflow as tf
+
+
+def use_onednn_for_products(graph: tf.compat.v1.GraphDef) -> None:
+    """Eigen copies each matrix before it multiplies, which is slow for a transposed one. oneDNN does not.
+
+    `TF_ENABLE_ONEDNN_OPTS=1` renames them in the same way, but also other operations, which lose by it.
+    """
+    if os.environ.get("TF_ENABLE_ONEDNN_OPTS") == "0":
+        return
+    for nodes in (graph.node, *(function.node_def for function in graph.library.function)):
+        for node in nodes:
+            if node.op == "MatMul" and node.attr["T"].type == tf.float32:
+                node.op = "_MklMatMul"
+                node.attr["_kernel"].s = b"MklNameChangeOp"
