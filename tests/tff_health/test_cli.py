@@ -149,6 +149,13 @@ def test_a_draft_is_utf_8_in_any_locale_and_may_go_into_a_new_folder(tmp_path, m
     assert "Größe".encode() in sys.stdout.buffer.getvalue() == (tmp_path / "new/a.yaml").read_bytes()
 
 
+@pytest.mark.parametrize("command", [["schema", "a.csv"], ["compare", "one", "another"]])
+def test_nothing_exact_is_written_into_a_release(command, tmp_path, capsys):
+    for name in ("privacy.json", "model.keras"):
+        (tmp_path / name).touch()
+    assert "inside the release" in refusal(capsys, *command, f"--out={tmp_path / 'exact'}")
+
+
 def test_a_folder_with_other_files_is_left_alone(tmp_path, capsys):
     config = toys.write(tmp_path, toys.table())
     assert "holds other files" in refusal(capsys, "run", config, f"--out={tmp_path}")

@@ -5,7 +5,6 @@ import textwrap
 from pathlib import Path
 
 from tff_health.commands.flags import add_flags
-from tff_health.errors import UserError
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -16,10 +15,13 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def main(first: str, others: list[str], *, out: str | None) -> None:
     from tff_health.report import comparison
+    from tff_health.runs import run_folder
 
     folder = Path(out) if out else None
-    if folder and any(folder.glob("*")) and not (folder / "tables/comparison.csv").is_file():
-        raise UserError(f"{folder} holds other files: choose an empty or new folder")
+    if folder:
+        run_folder.refuse_inside_release(folder)
+        if not (folder / "tables/comparison.csv").is_file():
+            run_folder.refuse_other_files(folder)
     tables = comparison.tables([Path(each) for each in (first, *others)])
     for table in tables:
         print("\n".join([*table.lines(), textwrap.fill(table.note, 110), ""]))

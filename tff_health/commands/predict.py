@@ -27,13 +27,14 @@ def main(
 ) -> None:
     from tff_health.data.cohort import load_new_patients
     from tff_health.data.tables.writing import Output
+    from tff_health.runs.run_folder import refuse_inside_release
 
     source, target = Path(data), Path(out)
     output = Output(target, command="predict", inputs=[source, Path(folder)], overwrite=overwrite)
-
-    from tff_health.runs.model import load, predictions_for, refuse_inside_release
-
     refuse_inside_release(target)
+
+    from tff_health.runs.model import load, predictions_for
+
     release = load(folder, trust or ()).release
     new = load_new_patients(release.task, source)
     output.write(predictions_for(release, new, threshold=threshold, explain=explain))

@@ -18,17 +18,20 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def main(file: str, *, out: str | None, **given: str | None) -> None:
-    if out and Path(out).exists():
-        raise UserError(f"{out} exists, and a draft overwrites nothing")
+    if not out:
+        print(checked_draft(Path(file), **given), end="")
+        return
 
     from tff_health import storage
+    from tff_health.runs.run_folder import refuse_inside_release
 
+    target = Path(out)
+    if target.exists():
+        raise UserError(f"{out} exists, and a draft overwrites nothing")
+    refuse_inside_release(target)
     draft = checked_draft(Path(file), **given)
-    if out:
-        Path(out).parent.mkdir(parents=True, exist_ok=True)
-        storage.write_text(Path(out), draft)
-    else:
-        print(draft, end="")
+    target.parent.mkdir(parents=True, exist_ok=True)
+    storage.write_text(target, draft)
 
 
 def checked_draft(path: Path, **given: str | None) -> str:

@@ -46,8 +46,9 @@ class Cohort:
         """What became of every row. The counts are exact, so they are for whoever holds the data."""
         account = Account.of(self.table)
         unlabelled = f" Left out for want of a label: {self.unlabelled:,} more." if self.unlabelled else ""
-        origin, sites = f"from {self.source}" if self.source else "synthetic", len(self.patients.roster)
-        patients = f"{len(self.patients):,} patients ({origin}) at {sites:,} sites.{unlabelled}"
+        origin = f"from {self.source}" if self.source else "synthetic"
+        sites = "1 site" if len(self.patients.roster) == 1 else f"{len(self.patients.roster):,} sites"
+        patients = f"{len(self.patients):,} patients ({origin}) at {sites}.{unlabelled}"
         return "\n".join([*(account.lines() if self.source else ()), patients, *account.caveats])
 
     def counts(self) -> dict[str, Any]:
