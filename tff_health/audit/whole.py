@@ -1,5 +1,6 @@
 """A whole audit: both kinds of attack on each method of a config."""
 
+from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
@@ -15,12 +16,14 @@ from tff_health.methods.method import Method
 from tff_health.progress import progress_bar
 from tff_health.runs import run_folder
 from tff_health.runs.experiment import Experiment
+from tff_health.runs.variants import as_config
 
 MODELS, FEWEST_MODELS = 16, 4
 
 
-def audit(config: Config, out: str | Path) -> dict[str, Any]:
+def audit(config: Config | Mapping[str, Any] | str | Path, out: str | Path) -> dict[str, Any]:
     """Writes audit.json in the folder `out`, which may be a finished run's, and returns its contents."""
+    config = as_config(config)
     folder, task = Path(out), task_for(config)
     if config.data:
         refuse_forbidden(task, Path(config.data))

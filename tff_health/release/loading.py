@@ -109,8 +109,10 @@ def input_names(encoding: Encoding) -> dict[str, list[str | None]]:
 
 @functools.lru_cache(maxsize=8)  # kept apart from a `Release`, which could otherwise not be pickled
 def _compiled(model: tf.keras.Model) -> Any:
-    specs = [tf.TensorSpec(each.shape, each.dtype) for each in model.inputs]
-    return tf.function(functools.partial(model, training=False), input_signature=[specs])
+    call = functools.partial(model, training=False)
+    if any(isinstance(layer, tf.keras.layers.RNN) for layer in model.layers):
+        return call  # tracing it would take longer than running it does, on all but the largest tables
+    return tf.function(call, input_signature=[[tf.TensorSpec(each.shape) for each in model.inputs]])
 
 
 @contextlib.contextmanager

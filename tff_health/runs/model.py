@@ -10,8 +10,9 @@ import pandas as pd
 
 from tff_health import report
 from tff_health.config import Config
-from tff_health.data.cohort import Cohort, NewPatients, load_cohort, load_new_patients, load_scored
+from tff_health.data.cohort import Cohort, NewPatients, load_cohort, load_new_patients, load_scored, with_data
 from tff_health.data.splits import EVERYONE, Trial
+from tff_health.data.tables.reading import as_data
 from tff_health.errors import UserError
 from tff_health.evaluation import schema
 from tff_health.evaluation.results import results_of
@@ -21,7 +22,7 @@ from tff_health.release import writing
 from tff_health.release.loading import Release
 from tff_health.report.run import EVALUATION
 from tff_health.runs.run_folder import refuse_inside_release
-from tff_health.runs.variants import checked_config, method_for, roster_of
+from tff_health.runs.variants import as_config, method_for, roster_of
 
 Table: TypeAlias = pd.DataFrame | str | Path
 
@@ -55,19 +56,19 @@ class Model:
             threshold: For two classes, the risk from which the second is `predicted`.
             explain: Adds each patient's main reasons.
         """
-        new = load_new_patients(self.release.task, _data(table))
+        new = load_new_patients(self.release.task, as_data(table))
         return predictions_for(self.release, new, threshold=threshold, explain=explain)
 
     def evaluate(self, table: Table, out: str | Path | None = None) -> dict[str, Any]:
         """The contents of results.json, for a labelled table. With `out`, that folder gets the report too."""
         folder = None if out is None else new_folder(Path(out))
-        return evaluated(self.release, load_scored(self.release.task, _data(table)), folder)
+        return evaluated(self.release, load_scored(self.release.task, as_data(table)), folder)
 
     def personalize(self, table: Table) -> "Model":
         """One site's own model, from its labelled patients. It is not private, and stays at that site."""
         from tff_health.release.personal import personalized
 
-        return Model(personalized(self.release, load_scored(self.release.task, _data(table)).patients))
+        return Model(personalized(self.release, load_scored(self.release.task, as_data(table)).patients))
 
     def save(self, folder: str | Path) -> None:
         """Into a new or empty folder, which `load` and the commands then take."""
@@ -89,11 +90,8 @@ def fit(table: Table, config: Config | Mapping[str, Any] | str | Path) -> Model:
     """
     from tff_health.runs.simulated_trial import run_trial
 
-    config, data = config if isinstance(config, Config) else checked_config(config), _data(table)
-    name = registry.featured(config)
-    if isinstance(data, Path):
-        config = config.model_copy(update={"data": str(data)})
-    cohort = load_cohort(config, table=None if isinstance(data, Path) else data)
+    config, frame = with_data(as_config(config), table)
+    name, cohort = registry.featured(config), load_cohort(config, table=frame)
     everyone = config.model_copy(update={"test_fraction": 0, "protocol": "hold-out"})
     method = method_for(name, everyone, cohort.task, roster_of(everyone, cohort))
     method.policy.preflight(len(cohort.patients.roster), for_release=True)
@@ -165,9 +163,3 @@ def new_folder(folder: Path) -> Path:
         raise UserError(f"{folder} is in use, and is never overwritten: choose an empty or new folder")
     refuse_inside_release(folder)
     return folder
-
-
-def _data(table: Table) -> pd.DataFrame | Path:
-    if not isinstance(table, Table):
-        raise UserError(f"a table is a pandas DataFrame or a path, not a {type(table).__name__}")
-    return table if isinstance(table, pd.DataFrame) else Path(table)

@@ -30,6 +30,10 @@ def checked_config(source: str | Path | Mapping[str, Any], changes: Iterable[str
     return registry.with_bases(config)
 
 
+def as_config(config: Config | Mapping[str, Any] | str | Path) -> Config:
+    return config if isinstance(config, Config) else checked_config(config)
+
+
 def roster_of(config: Config, cohort: Cohort) -> Roster:
     is_public = bool(config.sites or cohort.public_roster) or cohort.source is None
     return Roster(

@@ -112,6 +112,11 @@ def test_nhanes_is_refused_however_it_is_passed(task, how, name, config, tmp_pat
     assert not (tmp_path / "out").exists()
 
 
+def test_python_takes_a_config_as_a_dict(config, tmp_path):
+    with pytest.raises(api.UserError, match="nothing to attack"):
+        api.audit(yaml.safe_load(config.read_text()) | {"methods": ["local"]}, tmp_path / "out")
+
+
 def test_a_folder_that_only_its_task_can_read_is_not_refused(tmp_path):
     (tmp_path / "processed.va.data").write_text("63,1,4")
     refuse_forbidden(task_for(api.load_config("heart")), tmp_path)
