@@ -24,7 +24,7 @@ MODELS, FEWEST_MODELS = 16, 4
 def audit(config: Config | Mapping[str, Any] | str | Path, out: str | Path) -> dict[str, Any]:
     """Writes audit.json in the folder `out`, which may be a finished run's, and returns its contents."""
     config = as_config(config)
-    folder, task = Path(out), task_for(config)
+    folder, task = Path(out).expanduser(), task_for(config)
     if config.data:
         refuse_forbidden(task, Path(config.data))
     names = [name for name in config.methods if registry.class_of(config, name).has_one_model]

@@ -108,7 +108,7 @@ def load(folder: str | Path, trust: Iterable[str] = ()) -> Model:
         folder: Where it was saved.
         trust: Your own task or layers, as `package.module:Name`. No other code that it names is run.
     """
-    return Model(Release.load(Path(folder), trusted=tuple(trust)))
+    return Model(Release.load(Path(folder).expanduser(), trusted=tuple(trust)))
 
 
 def predictions_for(
@@ -123,7 +123,10 @@ def predictions_for(
     if explain:
         from tff_health.evaluation.explanation import main_reasons
 
-        columns |= main_reasons(release.predict, release.encoding, inputs, outcome.explained(predictions))
+        explained = outcome.explained(predictions)
+        if threshold is not None:  # then the class that is predicted need not be the likeliest
+            explained = pd.Index(task.layout.classes).get_indexer(columns["predicted"])
+        columns |= main_reasons(release.predict, release.encoding, inputs, explained)
     frame = pd.DataFrame({name: np.asarray(values) for name, values in columns.items()})
     frame = frame.mask(pd.Series(new.lost), axis=0)
     frame.insert(0, task.schema.id or "row", new.patients.ids, allow_duplicates=True)
@@ -158,7 +161,7 @@ def evaluated(release: Release, cohort: Cohort, folder: Path | None) -> dict[str
 
 def new_folder(folder: Path) -> Path:
     """Refuses a place where writing would lose a file, or put exact data into a release."""
-    folder = folder.resolve()
+    folder = folder.expanduser().resolve()
     if folder.exists() and (not folder.is_dir() or any(folder.iterdir())):
         raise UserError(f"{folder} is in use, and is never overwritten: choose an empty or new folder")
     refuse_inside_release(folder)

@@ -98,6 +98,20 @@ def test_everyone_gets_a_row_and_only_a_lost_required_value_costs_the_risk(model
     assert predicted["note"][0] == "" and "pressure" in predicted["note"][1] and "age" in predicted["note"][3]
 
 
+def test_reasons_are_for_the_class_that_a_threshold_predicts(model):
+    new = pd.DataFrame({"id": [1, 2], "age": [70, 35], "pressure": 140})
+    predicted = model.predict(new, threshold=0.25, explain=True)
+    assert list(predicted["predicted"]) == ["yes", "no"] and list(predicted["reason_1"]) == ["age", "age"]
+    assert (predicted["reason_1_shap"] > 0.05).all()
+
+
+def test_a_folder_may_be_named_from_home(model, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setenv("HOME", str(tmp_path / "home"))
+    model.save("~/model")
+    assert (tmp_path / "home/model/model.keras").exists() and api.load("~/model").privacy == model.privacy
+
+
 def test_no_command_replaces_an_input_or_writes_into_a_release(saved, capsys):
     patients(30, seed=1).to_csv("A.csv", index=False)
     Path("study.yaml").write_text(yaml.safe_dump(CONFIG | {"data": "A.csv"}))
