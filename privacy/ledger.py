@@ -25,7 +25,10 @@ class Ledger:
     def __init__(self, path: Path | None, terms: Any) -> None:
         self._path = path
         header = json.loads(json.dumps({"format": FORMAT, "terms": terms}))
-        lines = read(path) if path and path.exists() else []
+        lines = []
+        if path and path.exists():
+            _drop_a_cut_off_line(path)
+            lines = read(path)
         if path and not lines:
             self._append(header)
             _sync_folder(path.parent)
@@ -67,11 +70,19 @@ def terms_in(path: Path) -> Any:
 
 
 def read(path: Path) -> list[dict[str, Any]]:
-    """Drops a last line that was cut off: its sync never returned, so its round never ran."""
-    whole, newline, cut_off = path.read_bytes().rpartition(b"\n")
-    if cut_off:
-        os.truncate(path, len(whole + newline))
-    return _parsed(path, whole.splitlines())
+    """Leaves the file as it is, since another process may be writing to it."""
+    return _parsed(path, _whole_lines(path).splitlines())
+
+
+def _drop_a_cut_off_line(path: Path) -> None:
+    if (whole := len(_whole_lines(path))) < path.stat().st_size:
+        os.truncate(path, whole)
+
+
+def _whole_lines(path: Path) -> bytes:
+    """Without a last line that is cut off: its sync has not returned, so its round has not run."""
+    whole, newline, _ = path.read_bytes().rpartition(b"\n")
+    return whole + newline
 
 
 def _parsed(path: Path, lines: list[bytes]) -> list[dict[str, Any]]:

@@ -3,7 +3,7 @@ import functools
 import pytest
 
 from privacy import PrivacyError
-from privacy.account import UNLIMITED, PrivacyFilter, Spend
+from privacy.account import UNLIMITED, PrivacyFilter, Spend, runs_in
 from privacy.ledger import BudgetSpent
 
 
@@ -21,6 +21,14 @@ def test_runs_add_up_to_the_limit_and_no_further(account, tmp_path):
     for limit in (Spend(3.9, 1), Spend(100, 3e-5)):
         with pytest.raises(BudgetSpent):
             account("d", limit=limit)
+
+
+def test_counting_another_ledgers_runs_spares_a_line_that_is_being_written(account, tmp_path):
+    account("a").statistics(0, lambda: [0.0])
+    path = tmp_path / "ledger"
+    path.write_bytes(half_written := path.read_bytes() + b'{"purpose": "run", "ru')
+    assert [entry["run"] for entry in runs_in(path)] == ["a"]
+    assert path.read_bytes() == half_written
 
 
 def test_a_run_that_never_touches_the_data_is_free(account):
