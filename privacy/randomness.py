@@ -11,6 +11,7 @@ import numpy as np
 import tensorflow as tf
 
 from privacy import PrivacyError, party
+from privacy.graphs import nodes_of
 
 _HIGHEST_RATE = 1e10  # NumPy's sampler compares logarithms of about this size, in float64
 
@@ -87,17 +88,16 @@ def remove_seeds(graph: tf.compat.v1.GraphDef) -> None:
     that one more patient changes everyone else's.
     """
     replacements = {"RandomUniform": _uniform_float32, "RandomStandardNormal": _gaussian_float32}
-    for nodes in (graph.node, *(function.node_def for function in graph.library.function)):
-        for node in nodes:
-            if node.op in replacements and node.attr["dtype"].type == tf.float32:
-                with tf.Graph().as_default():
-                    shape = tf.zeros([1], tf.as_dtype(node.attr["T"].type))
-                    call = tf.numpy_function(replacements[node.op], [shape], tf.float32).op.node_def
-                node.op = call.op
-                node.attr.clear()
-                node.attr.MergeFrom(call.attr)
-            elif "seed2" in node.attr:
-                node.attr["seed"].i = node.attr["seed2"].i = 0
+    for node in nodes_of(graph):
+        if node.op in replacements and node.attr["dtype"].type == tf.float32:
+            with tf.Graph().as_default():
+                shape = tf.zeros([1], tf.as_dtype(node.attr["T"].type))
+                call = tf.numpy_function(replacements[node.op], [shape], tf.float32).op.node_def
+            node.op = call.op
+            node.attr.clear()
+            node.attr.MergeFrom(call.attr)
+        elif "seed2" in node.attr:
+            node.attr["seed"].i = node.attr["seed2"].i = 0
 
 
 def _draw(function: Callable[..., Any], arguments: list[Any], dtype: tf.DType, shape: Any) -> tf.Tensor:

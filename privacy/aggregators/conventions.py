@@ -62,7 +62,7 @@ def measurement_names(factory: Any, *, not_under: Collection[str] = ()) -> set[s
             if name not in not_under:
                 yield from (name, *names(child))
 
-    weight = [tff.TensorType(np.float32)] * _weighted(factory)
+    weight = [tff.TensorType(np.float32)] if _weighted(factory) else []
     process = factory.create(tff.TensorType(np.float32, [2]), *weight)
     return set(names(process.next.type_signature.result.measurements.member))
 

@@ -1,13 +1,14 @@
 """The Gaussian mechanism."""
 
 import dataclasses
-from typing import Any, Literal
+from typing import Any
 
 import dp_accounting
 import tensorflow as tf
 
 from privacy import randomness
 from privacy.aggregators.part import Guarantee, Wrapper
+from privacy.policy import Noise
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
@@ -24,7 +25,7 @@ class GaussianFactory(Wrapper):
 
     noise_multiplier: float
     inner: Any
-    noise: Literal["shared", "local", "server"] = "shared"
+    noise: Noise = "shared"
     colluders: int = 1
 
     def declare(self) -> Guarantee:

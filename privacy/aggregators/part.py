@@ -4,7 +4,7 @@ import abc
 import dataclasses
 import enum
 import math
-from typing import Any, Literal
+from typing import Any, get_args
 
 import dp_accounting
 import numpy as np
@@ -12,6 +12,7 @@ import tensorflow as tf
 import tensorflow_federated as tff
 
 from privacy import PrivacyError, site_state
+from privacy.policy import Noise, Unit
 from privacy.renyi import RenyiCurve
 
 
@@ -38,16 +39,16 @@ class Guarantee:
       colluders: How many sites may take their shares back out. `event` describes what is then left.
     """
 
-    unit: Literal["patient", "site"]
+    unit: Unit
     sensitivity: float
     event: dp_accounting.DpEvent | RenyiCurve
-    noise: Literal["shared", "local", "server"]
+    noise: Noise
     colluders: int = 0
 
     def __post_init__(self) -> None:
-        if self.unit not in ("patient", "site"):
+        if self.unit not in get_args(Unit):
             raise PrivacyError(f"`unit` is patient or site, not '{self.unit}'")
-        if self.noise not in ("shared", "local", "server"):
+        if self.noise not in get_args(Noise):
             raise PrivacyError(f"`noise` is shared, local or server, not '{self.noise}'")
         if not (0 < self.sensitivity < math.inf and self.colluders >= 0):
             raise PrivacyError("a guarantee needs a sensitivity above zero, and no fewer than 0 colluders")

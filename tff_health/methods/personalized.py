@@ -34,7 +34,7 @@ class Personalized(DerivedMethod):
         started, model = time.perf_counter(), shared.model(self.base)
         adapter = self.base.once(("adapter", model.network), lambda: Adapter(model.network, self.outcome))
         split = splits.split_for(trial, self.config, patients, self.outcome)
-        training = (patients[rows] for rows in [split.train])
+        training = (patients[rows] for rows in [split.train])  # copied only if it is read
         preprocessing = Preprocessing(model.encoding, self.base.settings(shared.statistics), training)
 
         def at_one_site(rows: tuple[np.ndarray, np.ndarray]) -> np.ndarray:

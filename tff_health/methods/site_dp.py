@@ -50,14 +50,7 @@ class SiteDP(FedAvg):
         return 1
 
     def aggregators(self, plan: int, secure_sum: SecureSumFactory, sites: int) -> tuple[Any, Any]:
-        import tensorflow_federated as tff
+        from tff_health.methods.processes.aggregators import stock_dp
 
         settings, multiplier = self.plans[plan], self.allowance(plan).noise_multiplier
-        factory = tff.aggregators.DifferentiallyPrivateFactory
-        if settings.clip_quantile is None:
-            return factory.gaussian_fixed(multiplier, sites, settings.clip), None
-        # TFF's default noise on the count, sites / 20, is more than the whole budget allows at a few sites.
-        adaptive = factory.gaussian_adaptive(
-            multiplier, sites, settings.clip, settings.clip_quantile, clipped_count_stddev=2 * multiplier
-        )
-        return adaptive, None
+        return stock_dp(multiplier, sites, settings.clip, settings.clip_quantile), None

@@ -11,6 +11,7 @@ import tensorflow_federated as tff
 from tensorflow.core.protobuf import config_pb2
 
 from privacy import denormals, randomness
+from privacy.graphs import nodes_of
 from tff_health.runtime.kernels import use_onednn_for_products
 from tff_health.runtime.values import Leaves
 
@@ -55,8 +56,7 @@ class GraphFunction:
             results = [graph.get_tensor_by_name(each.tensor.tensor_name) for each in _bindings(proto.result)]
             fetches = [tf.identity(result).name for result in results]
 
-        bodies = (definition.node, *(function.node_def for function in definition.library.function))
-        is_lean = not any("Switch" in node.op or "Dataset" in node.op for body in bodies for node in body)
+        is_lean = not any("Switch" in node.op or "Dataset" in node.op for node in nodes_of(definition))
         self._session = tf.compat.v1.Session(
             graph=graph, config=_LEAN if is_lean and not replaced else _INLINE
         )

@@ -4,6 +4,8 @@ import os
 
 import tensorflow as tf
 
+from privacy.graphs import nodes_of
+
 
 def use_onednn_for_products(graph: tf.compat.v1.GraphDef) -> None:
     """Eigen copies each matrix before it multiplies, which is slow for a transposed one. oneDNN does not.
@@ -12,8 +14,7 @@ def use_onednn_for_products(graph: tf.compat.v1.GraphDef) -> None:
     """
     if os.environ.get("TF_ENABLE_ONEDNN_OPTS") == "0":
         return
-    for nodes in (graph.node, *(function.node_def for function in graph.library.function)):
-        for node in nodes:
-            if node.op == "MatMul" and node.attr["T"].type == tf.float32:
-                node.op = "_MklMatMul"
-                node.attr["_kernel"].s = b"MklNameChangeOp"
+    for node in nodes_of(graph):
+        if node.op == "MatMul" and node.attr["T"].type == tf.float32:
+            node.op = "_MklMatMul"
+            node.attr["_kernel"].s = b"MklNameChangeOp"

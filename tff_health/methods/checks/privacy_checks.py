@@ -107,8 +107,9 @@ def _amount_of_noise(noise: Noise, sites: int) -> tuple[bool, str]:
     directions = linalg.orth(noise.moves(sites).T, rcond=1e-4)
     exposed = (left - left.mean(0)) @ directions / needed
     ratio, weakest = exposed.std(), linalg.svdvals(exposed)[-1] / math.sqrt(_DRAWS)
-    where = f"at {sites} sites" + f" less {guarantee.colluders}" * (guarantee.noise == "shared")
-    measured = f"{ratio * needed:.3g} of {needed:.3g} {where}"
+    measured = f"{ratio * needed:.3g} of {needed:.3g} at {sites} sites"
+    if guarantee.noise == "shared":
+        measured += f" with {guarantee.colluders} colluding"
     if not ratio >= 1 - _DEVIATIONS / math.sqrt(2 * exposed.size):
         return False, f"only {measured}"
     if weakest < 1 - (math.sqrt(directions.shape[1]) + _DEVIATIONS) / math.sqrt(_DRAWS):

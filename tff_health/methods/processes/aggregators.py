@@ -27,7 +27,7 @@ AGGREGATORS = {
     "robust": "tensorflow_federated:learning.robust_aggregator",
     "compression": "tensorflow_federated:learning.compression_aggregator",
     "secure": "tensorflow_federated:learning.secure_aggregator",
-    "dp": "tff_health.methods.processes.aggregators:_stock_dp",
+    "dp": "tff_health.methods.processes.aggregators:stock_dp",
 }
 _FACTORIES = (tff.aggregators.UnweightedAggregationFactory, tff.aggregators.WeightedAggregationFactory)
 
@@ -150,11 +150,16 @@ def _sized_skellam(
     )
 
 
-def _stock_dp(noise_multiplier: float, clients_per_round: int, clip: float = 0.1) -> Any:
-    # `tff.learning.dp_aggregator` raises at a few sites, where its noise on the count uses the whole budget.
-    return tff.aggregators.DifferentiallyPrivateFactory.gaussian_adaptive(
-        float(noise_multiplier), clients_per_round, float(clip), clipped_count_stddev=2.0 * noise_multiplier
-    )
+def stock_dp(
+    noise_multiplier: float, clients_per_round: int, clip: float = 0.1, quantile: float | None = 0.5
+) -> tff.aggregators.DifferentiallyPrivateFactory:
+    """TFF's own clip and noise on whole updates. Without a `quantile`, the clip is fixed."""
+    factory = tff.aggregators.DifferentiallyPrivateFactory
+    arguments = (float(noise_multiplier), clients_per_round, float(clip))
+    if quantile is None:
+        return factory.gaussian_fixed(*arguments)
+    # TFF's default noise on the count, sites / 20, is more than the whole budget allows at a few sites.
+    return factory.gaussian_adaptive(*arguments, quantile, clipped_count_stddev=2.0 * noise_multiplier)
 
 
 def _maker(name: Any) -> tuple[str, Callable[..., Any]]:
