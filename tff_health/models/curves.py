@@ -46,16 +46,32 @@ class Curves(tf.keras.layers.Layer):
         return _Climb(self, side * self.a_side + passed, passed, distance - tf.cast(passed, tf.float32))
 
     def as_stock_layer(self) -> Callable[[Any], Any]:
-        """It takes four. They are frozen, since their matrices are wide and nearly all zero."""
+        """It takes six. They are frozen, since their matrices are wide and nearly all zero."""
+        each_curve = np.eye(len(self.continuous))
         slopes = np.repeat([[1, -1]], self.a_side, 1) * self.a_side / self.REACH * self.PACE
-        offsets = np.tile(np.arange(self.a_side), 2) * -self.PACE
-        ramps = layers.Dense(self.rises.shape[0], trainable=False)
-        ramps.build([None, self.places.shape[1]])
-        ramps.set_weights([np.kron(self.places.T, slopes), np.tile(offsets, len(self.continuous))])
-        bends = layers.Dense(self.places.shape[1], use_bias=False, trainable=False)
-        bends.build([None, self.rises.shape[0]])
-        bends.set_weights([np.repeat(self.places, len(offsets), 0) * self.rises.numpy()[:, None]])
-        return lambda inputs: layers.Add()([inputs, bends(layers.ReLU(max_value=self.PACE)(ramps(inputs)))])
+        offsets = np.tile(np.arange(self.a_side), 2 * len(self.continuous)) * -self.PACE
+        steps = (
+            frozen_dense(self.places.T),
+            frozen_dense(np.kron(each_curve, slopes), offsets),
+            layers.ReLU(max_value=self.PACE),
+            frozen_dense(np.repeat(each_curve, 2 * self.a_side, 0) * self.rises.numpy()[:, None]),
+            frozen_dense(self.places),
+        )
+
+        def bent(inputs: Any) -> Any:
+            bends = inputs
+            for step in steps:
+                bends = step(bends)
+            return layers.Add()([inputs, bends])
+
+        return bent
+
+
+def frozen_dense(kernel: np.ndarray, bias: np.ndarray | None = None) -> tf.keras.layers.Dense:
+    dense = layers.Dense(kernel.shape[1], use_bias=bias is not None, trainable=False)
+    dense.build([None, len(kernel)])
+    dense.set_weights([kernel] if bias is None else [kernel, bias])
+    return dense
 
 
 @dataclasses.dataclass

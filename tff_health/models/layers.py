@@ -10,7 +10,7 @@ import tensorflow as tf
 from privacy.clipping import rules
 from privacy.clipping.factors import Factors
 from tff_health.data.encoding import Block
-from tff_health.models.curves import Curves
+from tff_health.models.curves import Curves, frozen_dense
 
 Sources = Sequence[str | None]  # the feature that each input comes from
 
@@ -48,10 +48,7 @@ class Ramps(tf.keras.layers.Layer):
 
     def as_stock_layer(self) -> tf.keras.layers.Layer:
         kernel = np.kron(np.eye(self.input_shape[1])[:, self.continuous], self.slopes)
-        dense = tf.keras.layers.Dense(kernel.shape[1], trainable=False, name=self.name)
-        dense.build(self.input_shape)
-        dense.set_weights([kernel, np.tile(self.offsets, len(self.continuous))])
-        return dense
+        return frozen_dense(kernel, np.tile(self.offsets, len(self.continuous)))
 
 
 class Gates(tf.keras.layers.Layer):
