@@ -9,20 +9,12 @@ from __future__ import annotations
 import math
 from typing import TYPE_CHECKING
 
-import numpy as np
-
 from privacy import accounting
 from privacy.accounting import Event
 from privacy.statistics import MOST_PATIENTS
 
 if TYPE_CHECKING:
     from privacy.aggregators import SecureSumFactory
-
-
-def bounded_sum(rows: np.ndarray) -> np.ndarray:
-    """Of a row for each patient, which moves it by at most 1 in L2 whatever it holds."""
-    rows = np.nan_to_num(rows.astype(np.float64)).clip(-1, 1)
-    return (rows / np.maximum(np.linalg.norm(rows, axis=1, keepdims=True), 1)).sum(0)
 
 
 def secure_sum(sites: int) -> SecureSumFactory:

@@ -33,6 +33,14 @@ def test_one_patient_moves_each_part_by_at_most_one():
         assert max(map(np.linalg.norm, parts)) <= 1 + 1e-12
 
 
+@pytest.mark.filterwarnings("ignore:overflow")
+@pytest.mark.parametrize("row", [[0.6, 0.6, 0.6], [np.nan] * 3, [np.inf, -np.inf, 7], [1e300, 1e300, 0]])
+def test_one_patient_moves_the_sum_by_at_most_one_whatever_their_row(row):
+    others = np.array([[0.1, -0.2, 0.3], [0, 1, 0]])
+    assert clipped_sum(others) == pytest.approx(others.sum(0))
+    assert np.linalg.norm(clipped_sum(np.vstack([others, row])) - others.sum(0)) <= 1 + 1e-12
+
+
 def test_a_query_shares_a_bound_of_one_among_its_parts():
     query = Query([Part(size=2, weight=1), Part(size=1, weight=3)])
     packed = query.pack([np.array([0.6, 0.8]), np.array([-1.0])])

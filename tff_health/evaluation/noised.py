@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from privacy import held_out
+from privacy.statistics import clipped_sum
 from tff_health.evaluation import schema
 from tff_health.evaluation.alerts import miscalibration
 from tff_health.outcomes import Outcome
@@ -34,7 +34,7 @@ class HeldOut:
         for start in range(0, len(labels), _CHUNK):
             with np.errstate(all="ignore"):
                 rows = self.outcome.held_out(labels[start:][:_CHUNK], predictions[start:][:_CHUNK])
-            total += held_out.bounded_sum(rows)
+                total += clipped_sum(rows)
         return total
 
     def patients(self, total: np.ndarray) -> float:
