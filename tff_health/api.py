@@ -34,6 +34,7 @@ from tff_health.methods.processes import (
 )
 from tff_health.runs import running
 from tff_health.runs.model import Model, fit, load
+from tff_health.runs.variants import as_config
 from tff_health.runs.variants import checked_config as load_config
 
 __all__ = [
@@ -81,7 +82,7 @@ def run(
         data: A DataFrame or a path, in place of the config's `data`.
         resume: Continues the unfinished run in `out`.
     """
-    config = config if isinstance(config, Config) else load_config(config)
+    config, folder = as_config(config), Path(out).expanduser()
     config, table = (config, None) if data is None else with_data(config, data)
-    cohort, config = running.cohort_and_config(config, Path(out), resume=resume, table=table)
-    return running.run(config, cohort, Path(out), resume=resume)
+    cohort, config = running.cohort_and_config(config, folder, resume=resume, table=table)
+    return running.run(config, cohort, folder, resume=resume)

@@ -74,12 +74,9 @@ _WRITERS: dict[str, _Writer] = {
 
 
 def _write_whole(frame: pd.DataFrame, path: Path, write: _Writer) -> None:
-    try:
-        path.parent.mkdir(parents=True, exist_ok=True)
-        with storage.replacing(path) as file:
-            write(frame, file)
-    except OSError as error:
-        raise UserError(f"{path}: cannot be written: {error.strerror or error}") from None
+    path.parent.mkdir(parents=True, exist_ok=True)
+    with storage.replacing(path) as file:
+        write(frame, file)
 
 
 def write_csv(frame: pd.DataFrame, path: Path) -> None:
@@ -125,7 +122,10 @@ class Output:
             )
 
     def write(self, frame: pd.DataFrame) -> None:
-        _write_whole(frame, self.path, self._write)
+        try:
+            _write_whole(frame, self.path, self._write)
+        except OSError as error:
+            raise UserError(f"{self.path}: cannot be written: {error.strerror or error}") from None
         with contextlib.suppress(OSError):  # where the file system keeps no mark, --overwrite is needed
             os.setxattr(self.path, _MARK, self._mark())
 
