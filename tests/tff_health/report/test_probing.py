@@ -57,5 +57,5 @@ def test_the_interval_of_a_saturated_model_is_woolfs(kind):
     )
     last = odds_ratios(saturated, patients, EVERYONE)["contrasts"][-1]
     (a, b), (c, d) = cells = counts[[0, 2]][:, [0, -1]]
-    reach = 1.96 * np.sqrt((1 / cells).sum())
+    reach = special.ndtri(0.975) * np.sqrt((1 / cells).sum())
     assert list(last["ratios"].values())[-1] == pytest.approx(a * d / (b * c) * np.exp([0, -reach, reach]))
