@@ -25,6 +25,8 @@ from tff_health.data.task import Task
 from tff_health.errors import UserError
 from tff_health.outcomes import Classes
 
+_SURVEYS = {"nhanes": "the folder of one cycle's files", "nfhs5": "the women's recode"}
+
 
 class ObesityTask(Task):
     def __init__(self, options: Mapping[str, Any], schema: Mapping[str, Any]) -> None:
@@ -44,9 +46,13 @@ class ObesityTask(Task):
 
     def site_sizes(self) -> dict[str, int]:
         """The synthetic cohort's sites, without generating it."""
-        return self._synthetic_sites()["size"].to_dict()
+        return {} if self._is_nfhs5 else self._synthetic_sites()["size"].to_dict()
 
     def synthesize(self) -> pd.DataFrame:
+        if files := _SURVEYS.get(self.options.source):
+            raise UserError(
+                f"`source: {self.options.source}` has no synthetic cohort: name {files} with --data"
+            )
         table = synthetic.synthesize(self._synthetic_sites(), self.options.seed)
         return self._with_users_names(table)
 
@@ -105,8 +111,6 @@ class ObesityTask(Task):
         return caveats
 
     def _synthetic_sites(self) -> pd.DataFrame:
-        if self._is_nfhs5:
-            raise UserError("`source: nfhs5` reads the survey's women's recode: name that file with --data")
         return plan_sites(self.options.patients, self.options.sites)
 
     def _with_users_names(self, table: pd.DataFrame) -> pd.DataFrame:

@@ -20,7 +20,8 @@ class Options(Strict):
     sites: pydantic.PositiveInt = 25
     seed: pydantic.NonNegativeInt = 0
 
-    source: Literal["table", "nfhs5"] = "table"  # `table` also recognises a folder of NHANES files
+    # `nhanes` reads what `table` does, which includes the survey's files, but has no synthetic cohort.
+    source: Literal["table", "nhanes", "nfhs5"] = "table"
     state: pydantic.PositiveInt | None = None  # NFHS-5's code for the one state to keep
     fill_absent: bool = False  # generate the columns that NFHS-5 lacks
 

@@ -40,6 +40,12 @@ def test_the_pain_papers_recipe_spends_far_more_than_it_claims(changes, renyi, p
     assert changes or "noise multiplier of 7.06." in text
 
 
+@pytest.mark.parametrize("survey", ["nhanes", "obesity-nfhs5"])
+def test_epsilon_needs_none_of_a_surveys_files(survey, capsys):
+    _, epsilon = printed_epsilons(capsys, survey, "--methods=distributed-dp", "--set=privacy.epsilon=2")
+    assert epsilon == pytest.approx(2, abs=0.02)
+
+
 def test_epsilon_names_the_accountant_the_unit_and_the_adjacency_and_reads_no_patients(tmp_path, capsys):
     privacy = {
         "accountant": "renyi",
@@ -70,6 +76,8 @@ def test_epsilon_names_the_accountant_the_unit_and_the_adjacency_and_reads_no_pa
         (["run", "pain", "--data="], "--data: the path is empty"),
         (["run", "pain", "--resume"], "no run of pain to resume"),
         (["run", "table"], "schema"),
+        (["run", "nhanes"], "files with --data"),
+        (["run", "obesity-nfhs5"], "recode with --data"),
         (["check", "table", "--set=task=math:pi"], "the task 'math:pi'"),
         (["epsilon", "pain", "--out=x"], "unrecognized arguments: --out"),
         (["epsilon", "pain", "--methods=fedavg"], "none of the methods is private"),
