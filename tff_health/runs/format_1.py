@@ -34,8 +34,10 @@ def upgraded_config(stored: dict[str, Any]) -> dict[str, Any]:
 
 def continued(folder: Path, stored: Config, given: Config, cohort: Cohort) -> tuple[Cohort, Config]:
     """The folder's own config holds, since the defaults behind the `given` one are no longer the same."""
-    for key in ("task", "privacy"):
-        if getattr(stored, key) != getattr(given, key):
+    # The default share of the statistics is among those that have changed.
+    privacy = given.privacy.model_copy(update={"statistics_share": stored.privacy.statistics_share})
+    for key, value in {"task": given.task, "privacy": privacy}.items():
+        if getattr(stored, key) != value:
             raise UserError(f"cannot resume {folder}: it was started with another `{key}`")
     # It was started on the stated terms that the names of the sites in its data are public.
     sites = stored.sites or (list(cohort.patients.roster) if stored.data else None)

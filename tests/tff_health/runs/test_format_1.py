@@ -41,8 +41,9 @@ def test_a_finished_run_gets_its_report_and_keeps_its_results(capsys):
 
 
 def test_an_interrupted_run_finishes_as_it_was_started():
-    assert cli.main(["run", "study.yaml", "--out=interrupted", "--resume", "--set=privacy.epsilon=5"]) == 2
-    assert cli.main(["run", "study.yaml", "--out=interrupted", "--resume"]) == 0
+    resume = ["run", "study.yaml", "--out=interrupted", "--resume"]
+    assert cli.main([*resume, "--set=privacy.epsilon=5"]) == 2
+    assert cli.main([*resume, "--set=privacy.statistics_share=0.1"]) == 0  # as a newer default would be
     now, then = (
         json.loads(Path(run, "results.json").read_text())["methods"] for run in ("interrupted", "finished")
     )
@@ -55,6 +56,7 @@ def test_an_interrupted_run_finishes_as_it_was_started():
     terms, _, *rounds = ledger.read(Path("interrupted/trials/distributed-dp/hold-out/seed-0/ledger.jsonl"))
     stated = json.loads(Path("interrupted/release/privacy.json").read_text())
     assert stated["events"][1]["noise_multiplier"] == terms["terms"]["plans"][0]["noise_multiplier"]
+    assert terms["terms"]["statistics_share"] == 0.05
     assert stated["events"][1]["count"] == len(rounds) == 12 and stated["epsilon"] <= 4.001
 
 
