@@ -156,7 +156,7 @@ def _in_archive(path: Path, member: str | None, account: Account) -> list[File]:
     chosen, reason = tables, "not named like a table"
     if member:
         chosen = sorted(name for name in members if str(name) == member or name.name == member) or [
-            name for name in tables if name.match(member)
+            name for name in tables if PurePath(member).parts and name.match(member)
         ]
         reason = "not the `member`"
         if not chosen:

@@ -268,6 +268,8 @@ def test_a_member_is_chosen_by_name(tmp_path):
     assert_is_the_table(read_table(tmp_path / "a.zip", SCHEMA.model_copy(update={"member": "new.csv"})))
     with pytest.raises(UserError, match=r"Did you mean 'x/new\.csv'"):
         read_table(tmp_path / "a.zip", SCHEMA.model_copy(update={"member": "x/nev.csv"}))
+    with pytest.raises(UserError, match="no member"):
+        read_table(tmp_path / "a.zip", SCHEMA.model_copy(update={"member": "."}))
 
 
 def test_a_percentage_reads_as_it_is_shown(tmp_path):
