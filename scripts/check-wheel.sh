@@ -1,5 +1,5 @@
 #!/usr/bin/env bash
-# Installs a wheel as the README says, into a new environment outside the checkout, and runs both tasks.
+# Installs a wheel as docs/install.md says, into a new environment outside the checkout, and runs both tasks.
 # Usage: check-wheel.sh PYTHON [WHAT]. WHAT is installed in place of the wheel, such as a git+file URL.
 set -euo pipefail
 checkout=$(realpath "$(dirname "$0")/..")
