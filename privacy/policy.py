@@ -14,7 +14,7 @@ _STAND_IN_SITES = 20  # for each colluder
 _TRUSTS = {"shared": "the secure sum, and all but {colluders} of the sites", "server": "the server"}
 _UNSTATED_ROSTER = (
     "its noise follows the sites that the data names, which gives away a patient who is alone at one. "
-    "List them in the config, as `sites: [NAME, ...]`"
+    "List your protocol's in the config, as `sites: [NAME, ...]`, without `drafted_sites`"
 )
 
 
@@ -31,7 +31,6 @@ class Policy:
     schema_is_public: bool = True
     patient_is: Literal["id", "one_row_per_patient"] | None = "id"  # what tells patients apart
     roster_is_public: bool = True
-    roster_was_drafted: bool = False  # listed from the rows, and then marked as public with the schema
 
     own_code: tuple[str, ...] = ()  # a researcher's, which is taken on their word
     undeclared: str | None = None  # why the aggregator has no guarantee
@@ -97,11 +96,10 @@ class Policy:
     def has_stand_in_roster(self) -> bool:
         """Under an exact sum, the roster only sizes the noise, so a constant can take its place."""
         only_sizes_the_noise = self.noise == "shared" and "local" not in self.training_noises
-        is_stated = self.roster_is_public and not self.roster_was_drafted
         needs_real_sites = (
             self.undeclared or self.seeded_noise or self.has_absent_sites or self.has_faulty_sites
         )
-        return only_sizes_the_noise and not (is_stated or needs_real_sites)
+        return only_sizes_the_noise and not (self.roster_is_public or needs_real_sites)
 
     def roster_size(self, sites: int) -> int:
         """Among how many the noise is shared, where this many sites train."""

@@ -23,8 +23,9 @@ def main(source: str, *, methods: list[str] | None, set: list[str]) -> None:
 
     task = task_for(config)
     stated = config.sites or (config.network and config.network.sites) or task.public_roster(None)
+    is_public = bool(config.network or (stated and not config.drafted_sites))
     # The number of sites changes each one's share of the noise, but not epsilon.
-    roster = Roster(list(stated or ("one", "another")), bool(stated), public_sizes(config, task))
+    roster = Roster(list(stated or ("one", "another")), is_public, public_sizes(config, task))
     private = {name: each for name, each in methods_for(config, task, roster).items() if each.budget}
     if not private:
         raise UserError("none of the methods is private, so there is no epsilon")

@@ -29,8 +29,7 @@ class Config(Settings):
     schema_: dict[str, Any] = Field({}, alias="schema")
     data: Annotated[str, pydantic.AfterValidator(os.path.expanduser)] | None = None
     sites: list[str] | dict[str, PositiveInt] | None = None
-
-    drafted_sites: bool = False  # they were listed from the rows
+    drafted_sites: bool = False  # they were listed from the rows, so they count as not stated
 
     methods: Annotated[list[str], Field(min_length=1)]
     variants: dict[str, VariantSettings] = {}

@@ -96,7 +96,8 @@ def load_cohort(config: Config, task: Task | None = None, table: pd.DataFrame | 
     task = task or task_for(config)
     data = Path(config.data) if table is None and config.data else table
     table = task.synthesize() if data is None else task.read(data)
-    roster = tuple(config.sites) if config.sites else task.public_roster(data)
+    listed = tuple(config.sites) if config.sites else task.public_roster(data)
+    roster = None if config.drafted_sites else listed
     cohort = _labelled(task, table, task.patients(table, roster=roster), data, roster)
     # One hospital of a deployment may well have seen a single class.
     if config.network is None or cohort.unlabelled > len(cohort.patients):

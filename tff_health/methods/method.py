@@ -54,7 +54,6 @@ class Roster(NamedTuple):
     is_public: bool = True  # and not read from the data
     sizes: Mapping[str, int] | None = None  # stated ones, never counted from the data
     largest_site: int = 0  # a public bound on its patients, where sites cannot trust the statistics
-    was_drafted: bool = False  # listed from the rows
 
 
 class EarlierModel(NamedTuple):
@@ -171,7 +170,6 @@ class Method(abc.ABC):
             schema_is_public=schema.public,
             patient_is="id" if schema.id else "one_row_per_patient" if schema.one_row_per_patient else None,
             roster_is_public=self.roster.is_public,
-            roster_was_drafted=self.roster.was_drafted,
             own_code=(*plugins.own_code_in(self.config.task), *self._own_training_code),
             seeded_noise=self.privacy.seeded_noise,
             uses_exact_data=any(map(uses_exact_data, plans)),

@@ -57,7 +57,9 @@ def _experiments(points: Sequence[Point], folder: Path) -> list[Experiment]:
     cohorts, experiments, homes = {}, [], dict[str, Path]()
     for point in points:
         config, own = point.config, folder / point.folder
-        data = config.model_dump_json(include={"task", "options", "schema_", "data", "sites"})
+        data = config.model_dump_json(
+            include={"task", "options", "schema_", "data", "sites", "drafted_sites"}
+        )
         if data not in cohorts:
             cohorts[data] = load_cohort(config)
         cohort = cohorts[data]

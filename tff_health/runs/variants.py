@@ -36,9 +36,7 @@ def as_config(config: Config | Mapping[str, Any] | str | Path) -> Config:
 
 def roster_of(config: Config, cohort: Cohort) -> Roster:
     is_public = bool(config.sites or cohort.public_roster) or cohort.source is None
-    return Roster(
-        cohort.patients.roster, is_public, cohort.public_sizes(config), was_drafted=config.drafted_sites
-    )
+    return Roster(cohort.patients.roster, is_public and not config.drafted_sites, cohort.public_sizes(config))
 
 
 def methods_for(config: Config, task: Task, roster: Roster) -> dict[str, Method]:

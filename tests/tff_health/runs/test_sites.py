@@ -9,6 +9,7 @@ from privacy import PrivacyError
 from privacy.masking import maskers_for
 from tests.tff_health import toys
 from tff_health import api, cli
+from tff_health.data.cohort import load_cohort
 from tff_health.methods.processes import SiteData
 from tff_health.runs.simulated_trial import run_trial
 from tff_health.runtime import MapReduceRound, Simulation, values
@@ -86,8 +87,9 @@ def test_without_a_stated_roster_the_noise_is_the_same_for_any_number_of_sites(c
         {"participation": 0.9},
     ],
 )
-def test_noise_that_follows_a_roster_from_the_data_is_never_released(change, tmp_path):
-    config = api.load_config(toys.write(tmp_path, toys.table(), sites=None, **change))
+@pytest.mark.parametrize("roster", [{"sites": None}, {"drafted_sites": True}])
+def test_noise_that_follows_a_roster_from_the_data_is_never_released(roster, change, tmp_path):
+    config = api.load_config(toys.write(tmp_path, toys.table(), **roster, **change))
     assert "alone" in toys.method_of(config, is_public=False).policy.no_guarantee
     with pytest.raises(PrivacyError, match=r"`sites: \[NAME"):
         api.run(config, tmp_path / "run")
@@ -107,6 +109,19 @@ def test_a_drafted_roster_does_not_show_in_the_release(tmp_path):
         releases.append(api.fit(rows, config).release)
     assert releases[0].labels.stddev == releases[1].labels.stddev
     assert "alone" not in json.dumps(releases[1].described)
+
+
+def test_the_split_does_not_follow_drafted_names(tmp_path):
+    """Sites that are named after files can be renamed by one more file."""
+
+    def keys(suffix):
+        rows = toys.table()
+        rows["hospital"] = rows["hospital"].astype(str) + suffix
+        sites, schema = sorted(set(rows["hospital"])), {"id": None, "one_row_per_patient": True}
+        config = toys.write(tmp_path, rows, schema=schema, sites=sites, drafted_sites=True)
+        return load_cohort(api.load_config(config)).patients.keys
+
+    np.testing.assert_array_equal(keys(""), keys("-2024"))
 
 
 def test_rows_are_patients_only_where_the_config_says_so(tmp_path):

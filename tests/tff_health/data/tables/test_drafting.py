@@ -82,7 +82,7 @@ def test_a_redcap_export_has_visits_and_sites(tmp_path):
         "outcome": [None, 0, None, 1] * 3,
     }
     text, schema, cohort = drafted(tmp_path, table)
-    assert list(schema["features"]) == ["pain"] and cohort.public_roster == ("east", "west")
+    assert list(schema["features"]) == ["pain"] and cohort.patients.roster == ("east", "west")
     assert cohort.patients.visits[:2, :, 0].tolist() == [[0, 1], [2, 3]]
     assert all(
         "a guess" in line for line in text.splitlines() if line.startswith(("  id", "  site", "  time"))

@@ -34,7 +34,7 @@ from tff_health.errors import UserError
 from tff_health.spelling import code_of
 from tff_health.strict import suggestion
 
-_DRAFTED_SITES = "drafted_sites: true  # so the default release does not show how many there are"
+_DRAFTED_SITES = "drafted_sites: true  # remove this once the list is your protocol's"
 _PREAMBLE = """\
 extends: table
 # A draft. Its sites, ranges and categories come from the rows, so they disclose something about patients.
