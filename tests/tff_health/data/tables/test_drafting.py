@@ -7,7 +7,8 @@ import yaml
 from tff_health.commands.schema import checked_draft
 from tff_health.config.loading import load_config, parse_yaml
 from tff_health.data.cohort import load_cohort
-from tff_health.data.tables.drafting import draft_schema
+from tff_health.data.tables import delimited
+from tff_health.data.tables.drafting import draft_schema, sample
 from tff_health.data.tables.reading import read_table
 from tff_health.data.tables.schema import Schema
 
@@ -70,6 +71,16 @@ def test_text_that_points_to_patients_is_never_listed(tmp_path):
     }
     _, schema, _ = drafted(tmp_path, private | BASE)
     assert list(schema["features"]) == ["age"]
+
+
+def test_a_draft_from_the_first_rows_leaves_out_no_later_site(tmp_path, monkeypatch):
+    rows = pd.DataFrame(BASE | {"hospital": ["", *["north"] * (COUNT - 1)]})
+    pd.concat([rows] * 100 + [rows.assign(hospital="east")]).to_csv(tmp_path / "a.csv", index=False)
+    assert "only_sites" in draft_schema(tmp_path / "a.csv")
+    monkeypatch.setattr(delimited, "BLOCK_BYTES", 2**12)
+    monkeypatch.setattr(sample, "_SAMPLED_CELLS", 100)
+    text = draft_schema(tmp_path / "a.csv")
+    assert "east" not in text and "only_sites" not in text
 
 
 def test_a_redcap_export_has_visits_and_sites(tmp_path):

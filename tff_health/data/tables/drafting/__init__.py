@@ -242,7 +242,8 @@ class _Draft:
         listed = yaml.safe_dump(sites, default_flow_style=True, width=_WIDTH - 10, allow_unicode=True).strip()
         if column is not None and "time" in self.schema:
             column = column.groupby(self.patients).first()  # it may be written at only one visit
-        if column is None or not column.hasnans:
+        # A list from the first rows alone would also leave out every site that comes after them.
+        if column is None or not column.hasnans or not self.sample.is_whole:
             return [_DRAFTED_SITES, f"sites: {listed}"]
         return [
             _DRAFTED_SITES,
