@@ -27,7 +27,7 @@ class Ledger:
         header = json.loads(json.dumps({"format": FORMAT, "terms": terms}))
         lines = []
         if path and path.exists():
-            _drop_a_cut_off_line(path)
+            drop_a_cut_off_line(path)
             lines = read(path)
         if path and not lines:
             self._append(header)
@@ -74,7 +74,8 @@ def read(path: Path) -> list[dict[str, Any]]:
     return _parsed(path, _whole_lines(path).splitlines())
 
 
-def _drop_a_cut_off_line(path: Path) -> None:
+def drop_a_cut_off_line(path: Path) -> None:
+    """For the file's one writer, before it appends."""
     if (whole := len(_whole_lines(path))) < path.stat().st_size:
         os.truncate(path, whole)
 

@@ -13,6 +13,7 @@ import numpy as np
 from privacy import PrivacyError
 from privacy.account import UNLIMITED, Spend
 from privacy.clipping.guards import require_even_rounding
+from privacy.ledger import drop_a_cut_off_line
 from privacy.ledger import read as read_lines
 from tff_health.config import Config
 from tff_health.data.statistics import Statistics
@@ -62,6 +63,8 @@ def join(
     with run_folder.locked(folder):
         with site_ledger.held():
             run_folder.begin(folder, config, cohort.digest, resume=resume)
+            if log.exists():
+                drop_a_cut_off_line(log)
             if not final.exists():
                 _check_this_machine(terms)
                 lasting = {"config": terms.digest, "data": cohort.digest}

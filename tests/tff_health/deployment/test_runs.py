@@ -83,6 +83,8 @@ def test_so_does_scaffold_after_a_site_dies_in_mid_round(stage, monkeypatch, has
         if site.name != "B" or deaths or wire.decode(rest[-1])[0] != wire.Work(round=11, after=10):
             return answer(site, *rest)
         deaths.append(has_answered and answer(site, *rest))
+        with (stage.folder / "B" / "sent.jsonl").open("a") as log:
+            log.write('{"cut off')
         raise SystemExit
 
     monkeypatch.setattr(joining, "_answer", dying)

@@ -83,6 +83,17 @@ def test_a_run_does_not_resume_from_another_release_in_the_same_place():
         open_ledger(toys.method_of(config), Path())
 
 
+def test_a_ledger_opens_under_another_wording_of_its_doubt_but_not_without_one():
+    config = api.load_config("study.yaml", ["methods=[fedavg-dp]"])
+    nominal = toys.method_of(config, is_public=False)
+    open_ledger(nominal, Path())
+    ledger = Path("ledger.jsonl")
+    ledger.write_text(ledger.read_text().replace("its noise follows", "the noise follows"))
+    open_ledger(nominal, Path())
+    with pytest.raises(api.PrivacyError, match="other privacy settings"):
+        open_ledger(toys.method_of(config), Path())
+
+
 def test_a_start_without_a_guarantee_or_with_other_features_gives_no_release(capsys):
     arguments = ["epsilon", "study.yaml", "--set=start_from=finished/models/centralized"]
     arguments.append("--set=start_from_other_patients=true")  # who would then have no protection
