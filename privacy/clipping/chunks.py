@@ -8,17 +8,18 @@ more patient would turn everyone else's gradient around.
 from collections.abc import Callable
 from typing import Any, TypeAlias
 
+import numpy as np
 import tensorflow as tf
 
 Count: TypeAlias = int | tf.Tensor
 
 _TILE = 48  # the tiles of a matrix product and the vector registers divide it, so no row is a leftover
 SIZES = range(_TILE, 12 * _TILE + 1, _TILE)
-_ENOUGH_WORK = 10**8  # multiplications in a chunk, beyond which a longer one saves no time
+_MOST_WORK = 2 * 10**8  # multiplications in a chunk, beyond which it falls out of the cache
 
 
 def size_for(expected: Count | None, work: int = 0) -> Count:
-    """The one of `SIZES` that wastes least.
+    """The one of `SIZES` under which a sample takes the least time, with its padding.
 
     Args:
         expected: About how many patients a sample has, which must be public.
@@ -26,10 +27,11 @@ def size_for(expected: Count | None, work: int = 0) -> Count:
     """
     if expected is None:
         return 4 * _TILE
-    tiles = min(max(_ENOUGH_WORK // (_TILE * work + 1) + 1, 2), len(SIZES))
-    most = abs(expected) + abs(expected) // 32 + 12
-    chunks = most // (tiles * _TILE) + 1
-    return (most // chunks // _TILE % tiles + 1) * _TILE  # the remainder guards against overflow
+    sizes = np.array([size for size in SIZES if size <= 2 * _TILE or size * work <= _MOST_WORK], np.int32)
+    overhead = 8 + 2_000_000 // (work + 10_000)  # what starting a chunk costs, in patients
+    counts = (expected, expected + expected // 32 + 6, expected + expected // 16 + 12)  # samples vary
+    costs = sum((count // sizes + 1) * (sizes + overhead) for count in counts)
+    return tf.gather(sizes, tf.argmin(costs)) if tf.is_tensor(costs) else int(sizes[np.argmin(costs)])
 
 
 def fold_chunks(step: Callable[[Any, Any, tf.Tensor], Any], start: Any, patients: Any, size: Count) -> Any:

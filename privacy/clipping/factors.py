@@ -124,4 +124,6 @@ def _gram(values: tf.Tensor) -> tf.Tensor:
     if values.shape.rank == 2:
         return tf.square(tf.math.reduce_euclidean_norm(values, 1)) + UNDERFLOW  # one pass over `values`
     visits = by_patient(values)
+    if visits.shape[1] ** 2 * visits.shape[2] < 2**14:  # a product's kernel is slow to start on each patient
+        return tf.einsum("pau,pbu->pab", visits, visits) + UNDERFLOW
     return tf.matmul(visits, visits, transpose_b=True) + UNDERFLOW

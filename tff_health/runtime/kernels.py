@@ -1,4 +1,4 @@
-"""The one operation for which TensorFlow's default kernel is not its quickest."""
+"""Matrix products, for which TensorFlow's default kernel is not its quickest."""
 
 import os
 
@@ -15,6 +15,6 @@ def use_onednn_for_products(graph: tf.compat.v1.GraphDef) -> None:
     if os.environ.get("TF_ENABLE_ONEDNN_OPTS") == "0":
         return
     for node in nodes_of(graph):
-        if node.op == "MatMul" and node.attr["T"].type == tf.float32:
-            node.op = "_MklMatMul"
+        if node.op in ("MatMul", "BatchMatMulV2") and node.attr["T"].type == tf.float32:
+            node.op = f"_Mkl{node.op}"
             node.attr["_kernel"].s = b"MklNameChangeOp"

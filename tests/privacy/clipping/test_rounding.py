@@ -107,8 +107,11 @@ def test_any_expected_sample_gives_a_size_that_was_checked(expected, work):
     assert int(chunks.size_for(tf.constant(expected), work)) in chunks.SIZES
 
 
-def test_a_heavy_model_pads_little_where_a_sample_is_larger_than_expected():
-    assert (chunks.size_for(360, work=10**4), chunks.size_for(360, work=12 * 10**5)) == (384, 96)
+def test_a_heavy_model_takes_short_chunks_and_a_large_sample_pads_little():
+    assert chunks.size_for(380, work=12 * 10**5) < 192 < chunks.size_for(380, work=10**4)
+    for expected in range(5000, 9000, 111):
+        size = chunks.size_for(expected, work=10**5)
+        assert -(-expected // size) * size < 1.12 * expected
 
 
 def test_steps_over_visits_take_the_slow_path():
