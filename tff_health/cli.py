@@ -1,5 +1,6 @@
 """The command line: each module of `commands` that has a `main` is a command."""
 
+import atexit
 import errno
 import gc
 import importlib
@@ -79,6 +80,7 @@ def _dispatch(arguments: list[str]) -> int:
     if problem := installation_problem():
         raise UserError(problem)
     gc.set_threshold(50_000)  # imports and graphs make millions of objects, and few of them are garbage
+    atexit.register(gc.freeze)  # or Python spends a second on them as it exits
     return modules[given.pop("command")].main(**given) or 0
 
 

@@ -35,6 +35,7 @@ class Curves(tf.keras.layers.Layer):
         self.rises = self.add_weight("rises", [len(self.continuous) * 2 * self.a_side], initializer="zeros")
         self.places = np.eye(shape[-1], dtype="f")[list(self.continuous)]
 
+    @tf.autograph.experimental.do_not_convert
     def call(self, inputs: tf.Tensor) -> tf.Tensor:
         return inputs + tf.matmul(self.climb(inputs).bends(tf.convert_to_tensor(self.rises)), self.places)
 

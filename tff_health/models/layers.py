@@ -41,6 +41,7 @@ class Ramps(tf.keras.layers.Layer):
         self.slopes = (np.repeat([[1, -1]], a_side, 1) * a_side / self.REACH * self.HEIGHT).astype("f")
         self.offsets = (np.tile(np.arange(a_side), 2) * -self.HEIGHT).astype("f")
 
+    @tf.autograph.experimental.do_not_convert
     def call(self, inputs: tf.Tensor) -> tf.Tensor:
         scores = tf.reshape(tf.gather(inputs, self.continuous, axis=1), [-1, 1])
         ramps = tf.nn.bias_add(tf.matmul(scores, self.slopes), self.offsets)
@@ -77,6 +78,7 @@ class Gates(tf.keras.layers.Layer):
         """One for each input."""
         return tf.linalg.matvec(self.spread, gates) + np.array([each is None for each in self.sources], "f")
 
+    @tf.autograph.experimental.do_not_convert
     def call(self, inputs: tf.Tensor) -> tf.Tensor:
         return inputs * self.factors(tf.convert_to_tensor(self.gates))
 
