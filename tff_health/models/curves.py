@@ -36,7 +36,7 @@ class Curves(tf.keras.layers.Layer):
         self.places = np.eye(shape[-1], dtype="f")[list(self.continuous)]
 
     @tf.autograph.experimental.do_not_convert
-    def call(self, inputs: tf.Tensor) -> tf.Tensor:
+    def call(self, inputs: tf.Tensor, **_: Any) -> tf.Tensor:
         return inputs + tf.matmul(self.climb(inputs).bends(tf.convert_to_tensor(self.rises)), self.places)
 
     def climb(self, inputs: tf.Tensor) -> "_Climb":

@@ -42,7 +42,7 @@ class Ramps(tf.keras.layers.Layer):
         self.offsets = (np.tile(np.arange(a_side), 2) * -self.HEIGHT).astype("f")
 
     @tf.autograph.experimental.do_not_convert
-    def call(self, inputs: tf.Tensor) -> tf.Tensor:
+    def call(self, inputs: tf.Tensor, **_: Any) -> tf.Tensor:
         scores = tf.reshape(tf.gather(inputs, self.continuous, axis=1), [-1, 1])
         ramps = tf.nn.bias_add(tf.matmul(scores, self.slopes), self.offsets)
         return tf.reshape(ramps, [-1, len(self.continuous) * len(self.offsets)])
@@ -79,7 +79,7 @@ class Gates(tf.keras.layers.Layer):
         return tf.linalg.matvec(self.spread, gates) + np.array([each is None for each in self.sources], "f")
 
     @tf.autograph.experimental.do_not_convert
-    def call(self, inputs: tf.Tensor) -> tf.Tensor:
+    def call(self, inputs: tf.Tensor, **_: Any) -> tf.Tensor:
         return inputs * self.factors(tf.convert_to_tensor(self.gates))
 
     def by_gate(self, values: tf.Tensor) -> tf.Tensor:
