@@ -120,7 +120,7 @@ def test_steps_over_visits_take_the_slow_path():
     assert type(network) is LoopedNetwork
 
 
-@pytest.mark.parametrize("name", ["layer norm", "curves", "gates"])
+@pytest.mark.parametrize("name", ["layer norm", "curves", "gates", "wide lstm"])
 def test_the_runtimes_kernels_round_every_place_alike(name):
     guards.require_even_rounding(network_of(name), LOSS, LABELS, compiled)
 
