@@ -31,7 +31,7 @@ def open_ledger(method: Method, folder: Path | None, **more_terms: Any) -> Ledge
         charged = budget.continuing([Event(**each) for each in stored["plans"]])
         if np.allclose(charged.allowances, budget.allowances, rtol=1e-6, atol=0):
             terms["plans"] = stored["plans"]
-        if terms["doubt"] and stored["doubt"]:  # its wording may change
+        if terms["doubt"] and stored.get("doubt"):  # its wording may change
             terms["doubt"] = stored["doubt"]
     return Ledger(path, terms)
 

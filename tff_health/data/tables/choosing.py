@@ -18,9 +18,8 @@ from tff_health.strict import suggestion
 def choose(rows: Rows, source: str, *, empty_sites: Iterable[str], only_sites: Sequence[str]) -> None:
     schema, site = rows.schema, rows.schema.site_column
     if site in rows.table:
-        if only_sites and schema.rows_are_visits:  # it may be written at only one of a patient's visits
-            written = rows.table[site].groupby(rows.patients).transform("first")
-            rows.table[site] = rows.table[site].where(rows.table[site].notna().to_numpy(), written.array)
+        if (only_sites or site in schema.where) and schema.rows_are_visits:
+            _fill_in_sites(rows)
         rows.table[site] = _sites(rows.table[site], empty_sites, only_sites, source)
         if only_sites:
             rows.leave_out(rows.table[site].isna().to_numpy(), "not at one of `only_sites`")
@@ -34,6 +33,17 @@ def choose(rows: Rows, source: str, *, empty_sites: Iterable[str], only_sites: S
     if schema.keep:
         of = "of that visit" if schema.rows_are_visits else "row"
         rows.leave_out(rows.repeats(schema.keep), f"not the patient's {schema.keep} {of}")
+
+
+def _fill_in_sites(rows: Rows) -> None:
+    """A site may be written at only one visit. The patient's others get it, and what `where` says of it."""
+    table, site = rows.table, rows.schema.site_column
+    is_written = table[site].notna().to_numpy()
+    own = np.arange(len(table))
+    first = pd.Series(own).where(is_written).groupby(rows.patients).transform("first").to_numpy()
+    source = np.where(is_written | np.isnan(first), own, first).astype(int)
+    for name in table.columns.intersection([site, condition_name(site)]):
+        table[name] = table[name].array.take(source)
 
 
 def _sites(

@@ -4,11 +4,11 @@ import pyreadstat
 import pytest
 import yaml
 
+from tests.tff_health import toys
 from tff_health.commands.schema import checked_draft
 from tff_health.config.loading import load_config, parse_yaml
-from tff_health.data.cohort import load_cohort
-from tff_health.data.tables import delimited
-from tff_health.data.tables.drafting import draft_schema, sample
+from tff_health.data.cohort import load_cohort, load_new_patients
+from tff_health.data.tables.drafting import draft_schema
 from tff_health.data.tables.reading import read_table
 from tff_health.data.tables.schema import Schema
 
@@ -73,14 +73,17 @@ def test_text_that_points_to_patients_is_never_listed(tmp_path):
     assert list(schema["features"]) == ["age"]
 
 
-def test_a_draft_from_the_first_rows_leaves_out_no_later_site(tmp_path, monkeypatch):
-    rows = pd.DataFrame(BASE | {"hospital": ["", *["north"] * (COUNT - 1)]})
-    pd.concat([rows] * 100 + [rows.assign(hospital="east")]).to_csv(tmp_path / "a.csv", index=False)
-    assert "only_sites" in draft_schema(tmp_path / "a.csv")
-    monkeypatch.setattr(delimited, "BLOCK_BYTES", 2**12)
-    monkeypatch.setattr(sample, "_SAMPLED_CELLS", 100)
-    text = draft_schema(tmp_path / "a.csv")
-    assert "east" not in text and "only_sites" not in text
+@pytest.mark.parametrize("visits", [False, True])
+def test_a_draft_leaves_out_those_without_a_site_but_no_site_that_it_has_not_seen(tmp_path, visits):
+    rows = toys.table({"north": 40, "south": 40, "east": 40}, visits=visits).astype({"hospital": object})
+    early, is_nowhere = rows["hospital"] != "east", rows["patient"] == rows["patient"].iloc[0]
+    rows.loc[is_nowhere | rows["patient"].duplicated(), "hospital"] = None  # written at one visit only
+    text, _, _ = drafted(tmp_path, rows[early], label="outcome", site="hospital", id="patient")
+    config = load_config(parse_yaml(text, "draft"))
+    cohort = load_cohort(config, table=rows)
+    assert (len(cohort.patients), len(cohort.table)) == (119, (~is_nowhere).sum())
+    assert cohort.patients.roster == ("east", "north", "south")
+    assert len(load_new_patients(cohort.task, rows.drop(columns="hospital")).patients) == 120
 
 
 def test_a_redcap_export_has_visits_and_sites(tmp_path):

@@ -83,6 +83,7 @@ class _Draft:
         self._settle_decimal_mark()
         self._choose_rows(patient)
         self.patients = self.table[patient] if patient else pd.Series(self.table.index, self.table.index)
+        self._leave_out_those_without_a_site()
         self._describe_outcome(named.get("label"))
         self.features = self._features()
 
@@ -240,17 +241,18 @@ class _Draft:
         in_order = sorted(spellings.values(), key=lambda name: name.zfill(20) if name.isdigit() else name)
         sites = [typed(name) for name in in_order]
         listed = yaml.safe_dump(sites, default_flow_style=True, width=_WIDTH - 10, allow_unicode=True).strip()
-        if column is not None and "time" in self.schema:
-            column = column.groupby(self.patients).first()  # it may be written at only one visit
-        # A list from the first rows alone would also leave out every site that comes after them.
-        if column is None or not column.hasnans or not self.sample.is_whole:
-            return [_DRAFTED_SITES, f"sites: {listed}"]
-        return [
-            _DRAFTED_SITES,
-            f"sites: &sites {listed}",
-            "options:",
-            "  only_sites: *sites  # leaves out those without a site",
-        ]
+        return [_DRAFTED_SITES, f"sites: {listed}"]
+
+    def _leave_out_those_without_a_site(self) -> None:
+        """Not by a list of the others, which would also leave out every site that the draft has not seen."""
+        site = self.schema.get("site")
+        if site is None:
+            return
+        # It may be written at only one of a patient's visits.
+        names = self.table[site].groupby(self.patients).first() if "time" in self.schema else self.table[site]
+        if names.hasnans:
+            where = self.schema.get("where", {}) | {site: {"not": [None]}}
+            self._set("where", where, "are these the rows to use? Some have no site")
 
     def text(self) -> str:
         lines = [

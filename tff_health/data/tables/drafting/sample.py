@@ -24,17 +24,13 @@ class Sample:
     semicolons: bool
     sites: list[str]  # where there is a file per site
     remarks: list[str]
-    is_whole: bool  # no row of any file was passed over
 
 
 def sample_of(path: Path, given: Schema) -> Sample:
     """The first rows of the largest table, and of those that share most of its columns."""
     account = Account()
     files = find_files(path, member=given.member, account=account)
-    batches, are_whole = zip(
-        *(_first_rows(file, given, _SAMPLED_CELLS // len(files), account) for file in files), strict=True
-    )
-    read = dict(zip(files, batches, strict=True))
+    read = {file: _first_rows(file, given, _SAMPLED_CELLS // len(files), account) for file in files}
     largest = max(read.values(), key=lambda batch: batch.cells.size)
     names = {folded(name): name for name in largest.cells}
     alike = [file for file in files if 2 * len(names.keys() & map(folded, read[file].cells)) > len(names)]
@@ -60,22 +56,18 @@ def sample_of(path: Path, given: Schema) -> Sample:
         largest.semicolons,
         site_names(alike) if path.is_dir() or len(alike) > 1 else [],
         account.skipped,
-        all(are_whole),
     )
 
 
-def _first_rows(file: File, given: Schema, most_cells: int, account: Account) -> tuple[Batch, bool]:
-    """With whether they are all of its rows."""
+def _first_rows(file: File, given: Schema, most_cells: int, account: Account) -> Batch:
     parts: list[pd.DataFrame] = []
-    is_whole = True
     for batch in file.batches(None, sheet=given.sheet, encoding=given.encoding):
         if sum(part.size for part in parts) > most_cells:
             account.skipped.append(f"{file.source}: only the first rows were looked at.")
-            is_whole = False
             break
         parts.append(pd.DataFrame({name: cells.texts(column, {}) for name, column in batch.cells.items()}))
     account.skipped += [f"{file.source}: {remark}" for remark in batch.remarks]
-    return dataclasses.replace(batch, cells=pd.concat(parts)), is_whole
+    return dataclasses.replace(batch, cells=pd.concat(parts))
 
 
 def _without_blanks(column: pd.Series) -> pd.Series:
