@@ -100,10 +100,8 @@ class LoopedNetwork(Network):
         def norm_under(extreme: tf.Tensor) -> tf.Tensor:
             return norm(self._flat_gradient(tape, [logits, penalty], [extreme, tf.ones([])]) * mask)
 
-        gradient, extremes = (
-            self._flat_gradient(tape, total) * mask,
-            other_extremes(loss.extremes(logits), labels),
-        )
+        gradient = self._flat_gradient(tape, total) * mask
+        extremes = other_extremes(loss.extremes(logits), labels)
         if self.model.losses:  # the penalty's gradient is there under a label that leaves no other
             extremes = tf.pad(extremes, [[0, 1], [0, 0], [0, 0]])
         return gradient, largest_norms(norm(gradient), extremes, norm_under, label_free)

@@ -5,7 +5,6 @@ from collections.abc import Callable
 
 import numpy as np
 import tensorflow as tf
-import tensorflow_federated as tff
 from scipy import linalg
 
 from privacy.clipping import FactoredNetwork, Loss, Network
@@ -14,7 +13,7 @@ from privacy.party import Party
 from tff_health.audit import rounding
 from tff_health.methods.processes import SiteData
 from tff_health.outcomes import Outcome
-from tff_health.runtime.graph_function import GraphFunction
+from tff_health.runtime.graph_function import compiled
 
 CLIP = 0.1  # so low that every canary reaches it
 _WEIGHT = 5.0  # of the loss: it changes nothing, unless it gets past the clip
@@ -75,9 +74,6 @@ def _draws_for(network: Network) -> int:
 
 
 def _influence(network: Network, outcome: Outcome, weights: np.ndarray) -> Influence:
-    site_type = SiteData.type_for(network, outcome)
-
-    @tff.tensorflow.computation(site_type.inputs, site_type.labels, np.bool_)
     def clipped_sum(inputs: tuple[tf.Tensor, ...], labels: tf.Tensor, label_free: tf.Tensor) -> tf.Tensor:
         return sampled_clipped_sum(
             network,
@@ -91,7 +87,8 @@ def _influence(network: Network, outcome: Outcome, weights: np.ndarray) -> Influ
             expected=1,
         ).gradient
 
-    function, site = GraphFunction(clipped_sum, keep_seeds=False), Party(1)
+    labels = tf.TensorSpec([None, *outcome.label_shape], outcome.label_dtype)
+    function, site = compiled(clipped_sum, network.input_specs, labels, tf.TensorSpec([], tf.bool)), Party(1)
 
     def influence(inputs: list[np.ndarray], label: np.ndarray, label_free: bool) -> np.ndarray:
         with site.acting():
